@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from coldtwin import accelerate
 from coldtwin.compiler.fixedpoint import LEVELS, Integers
 from coldtwin.compiler.network import Layer, Network
 from coldtwin_node.cpython.inference import Rescale, Step, level, rescale, rescale_each
@@ -22,16 +23,16 @@ class PatientRescale:
 
     def __call__(self, sums: NDArray[Any], constants: tuple[Integers, ...], low: int, high: int) -> None:
         self._patience_values -= sums.size + _CALL_VALUES
-        (rescale if self._patience_values > 0 else _compiled_rescale())(sums, constants, low, high)
+        is_patient = self._patience_values > 0 and not accelerate.is_on()
+        (rescale if is_patient else _compiled_rescale())(sums, constants, low, high)
 
 
 @cache
 def _compiled_rescale() -> Rescale:
-    from numba import njit
     from numba.extending import register_jitable
 
     register_jitable(level)
-    return njit(cache=True)(rescale_each)
+    return accelerate.compiled(rescale_each)
 
 
 def steps(network: Network) -> list[Step]:

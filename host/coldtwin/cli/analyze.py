@@ -11,17 +11,13 @@ from coldtwin.readers import ReadOptions
 
 
 @options.reads_recordings
+@options.runs_detectors
 def analyze(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="CSV, TSV or xlsx; each is one unit.")
     ],
     reading: ReadOptions,
-    setpoint: options.SetpointOption = None,
-    low: options.LowOption = None,
-    high: options.HighOption = None,
-    learn: options.LearnOption = "24h",
-    method: options.MethodOption = "default",
-    model: options.ModelOption = None,
+    detectors: options.DetectorOptions,
     report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Also write a report.")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -30,8 +26,8 @@ def analyze(
     from coldtwin.readers.files import read_packed
 
     recordings = read_packed(files, reading)
-    settings = options.detector_settings(recordings, method, setpoint, learn, low, high)
-    bundles = options.chosen_bundles(model, settings)
+    settings = detectors.settings(recordings)
+    bundles = detectors.bundles(settings)
     results = []
     for recording in recordings:
         for text in recording.notes:

@@ -4,6 +4,7 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -19,17 +20,11 @@ if TYPE_CHECKING:
     from coldtwin.bundle import Bundle
     from coldtwin.recording import Recording
 
-MethodOption = Annotated[
-    Literal["default", "paper", "threshold", "idm"],
-    typer.Option(help="The detector. idm is for motion only."),
-]
 SetpointOption = Annotated[
     float | None,
     typer.Option(metavar="C", help="The booked setpoint in °C; also used where a file has none."),
 ]
 LearnOption = Annotated[str, typer.Option(metavar="TIME", help="How much of the start is healthy: 24h, 7d.")]
-LowOption = Annotated[float | None, typer.Option(metavar="C", help="The cargo's lower limit in °C.")]
-HighOption = Annotated[float | None, typer.Option(metavar="C", help="The cargo's upper limit in °C.")]
 ModelOption = Annotated[
     list[Path] | None,
     typer.Option(metavar="BUNDLE", help="A bundle from `train`, in place of the shipped one."),
@@ -38,6 +33,8 @@ RuntimeOption = Annotated[
     Literal["micropython", "cpython"] | None,
     typer.Option(help="What runs the firmware. By default MicroPython, where it can."),
 ]
+
+_Command = Callable[..., None]
 
 _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _RATES_HZ = (1e-5, 1e5)
@@ -96,22 +93,78 @@ def _read_options(
     )
 
 
-def reads_recordings(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command every option about files, gathered into its `reading: ReadOptions` parameter."""
-    shared = inspect.signature(_read_options).parameters
-    own = [
-        parameter for name, parameter in inspect.signature(command).parameters.items() if name != "reading"
-    ]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *shared.values())]
+@dataclass(frozen=True, kw_only=True)
+class DetectorOptions:
+    setpoint: SetpointOption = None
+    low: Annotated[float | None, typer.Option(metavar="C", help="The cargo's lower limit in °C.")] = None
+    high: Annotated[float | None, typer.Option(metavar="C", help="The cargo's upper limit in °C.")] = None
+    learn: LearnOption = "24h"
+    method: Annotated[
+        Literal["default", "paper", "threshold", "idm"],
+        typer.Option(help="The detector. idm is for motion only."),
+    ] = "default"
+    model: ModelOption = None
 
-    @wraps(command)
-    def with_reading(**arguments: Any) -> None:
-        reading = _read_options(**{name: arguments.pop(name) for name in shared})
-        command(**arguments, reading=reading)
+    def settings(self, recordings: Sequence[Any]) -> dict[str, Any]:
+        """The node's settings for these options."""
+        from coldtwin_node.settings import first_bad
 
-    with_reading.__signature__ = inspect.Signature(parameters)  # pyright: ignore[reportAttributeAccessIssue]
-    with_reading.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_reading
+        settings: dict[str, Any] = {
+            "motion_method": self.method,
+            "learn_s": duration_s(self.learn, "--learn"),
+        }
+        kinds = {recording.kind for recording in recordings}
+        if self.method != "idm":
+            settings["thermal_method"] = self.method
+        elif "motion" not in kinds:
+            raise InputError(
+                "--method idm finds impacts, and no file here holds motion. Choose another method."
+            )
+        elif "thermal" in kinds:
+            note("--method idm is for motion, so temperatures get the default method.")
+        for name, celsius in (("setpoint", self.setpoint), ("low", self.low), ("high", self.high)):
+            if celsius is not None:
+                settings[f"{name}_cdeg"] = round(celsius * 100) if math.isfinite(celsius) else celsius
+        if bad := first_bad(settings):
+            option = f"--{bad.removesuffix('_cdeg')}"
+            raise InputError(f"{option} is out of range. Give °C from -80 to 80, with --low below --high.")
+        return settings
+
+    def bundles(self, settings: dict[str, Any]) -> "dict[str, Bundle]":
+        """By kind. A bundle must be for the method in use, since each method has its own features."""
+        from coldtwin.bundle import Bundle
+
+        bundles = {}
+        for path in self.model or ():
+            bundle = Bundle.load(path)
+            if bundle.method != settings.get(f"{bundle.kind}_method", "default"):
+                raise InputError(f"{path} is a model for another method. Add --method {bundle.method}")
+            bundles[bundle.kind] = bundle
+        return bundles
+
+
+def _gathers(name: str, gather: Callable[..., Any]) -> Callable[[_Command], _Command]:
+    """A decorator. The parameters of `gather` become options, and the command gets its result as `name`."""
+    shared = inspect.signature(gather).parameters
+
+    def decorate(command: _Command) -> _Command:
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *shared.values())]
+
+        @wraps(command)
+        def with_options(**arguments: Any) -> None:
+            gathered = gather(**{option: arguments.pop(option) for option in shared})
+            command(**arguments, **{name: gathered})
+
+        with_options.__signature__ = inspect.Signature(parameters)  # pyright: ignore[reportAttributeAccessIssue]
+        with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+        return with_options
+
+    return decorate
+
+
+reads_recordings = _gathers("reading", _read_options)
+runs_detectors = _gathers("detectors", DetectorOptions)
 
 
 def read_and_say_how(files: Sequence[str | Path], reading: ReadOptions) -> "list[Recording]":
@@ -130,44 +183,3 @@ def duration_s(text: str, option: str) -> int:
             f'{option} "{text}" is not a length of time up to a year. Write it as 90min, 24h or 7d.'
         )
     return seconds
-
-
-def detector_settings(
-    recordings: Sequence[Any],
-    method: str,
-    setpoint: float | None,
-    learn: str,
-    low: float | None = None,
-    high: float | None = None,
-) -> dict[str, Any]:
-    """The node's settings for these options."""
-    from coldtwin_node.settings import first_bad
-
-    settings: dict[str, Any] = {"motion_method": method, "learn_s": duration_s(learn, "--learn")}
-    kinds = {recording.kind for recording in recordings}
-    if method != "idm":
-        settings["thermal_method"] = method
-    elif "motion" not in kinds:
-        raise InputError("--method idm finds impacts, and no file here holds motion. Choose another method.")
-    elif "thermal" in kinds:
-        note("--method idm is for motion, so temperatures get the default method.")
-    for name, celsius in (("setpoint", setpoint), ("low", low), ("high", high)):
-        if celsius is not None:
-            settings[f"{name}_cdeg"] = round(celsius * 100) if math.isfinite(celsius) else celsius
-    if bad := first_bad(settings):
-        option = f"--{bad.removesuffix('_cdeg')}"
-        raise InputError(f"{option} is out of range. Give °C from -80 to 80, with --low below --high.")
-    return settings
-
-
-def chosen_bundles(paths: Sequence[Path] | None, settings: dict[str, Any]) -> "dict[str, Bundle]":
-    """By kind. A bundle must be for the method in use, since each method has its own features."""
-    from coldtwin.bundle import Bundle
-
-    bundles = {}
-    for path in paths or ():
-        bundle = Bundle.load(path)
-        if bundle.method != settings.get(f"{bundle.kind}_method", "default"):
-            raise InputError(f"{path} is a model for another method. Add --method {bundle.method}")
-        bundles[bundle.kind] = bundle
-    return bundles

@@ -15,21 +15,17 @@ if TYPE_CHECKING:
 
 
 @options.reads_recordings
+@options.runs_detectors
 def replay(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="As for analyze, or a probe capture.")
     ],
     reading: ReadOptions,
+    detectors: options.DetectorOptions,
     runtime: options.RuntimeOption = None,
     keep: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the node's journal as flash/, and node.key.")
     ] = None,
-    setpoint: options.SetpointOption = None,
-    low: options.LowOption = None,
-    high: options.HighOption = None,
-    learn: options.LearnOption = "24h",
-    method: options.MethodOption = "default",
-    model: options.ModelOption = None,
     line: Annotated[
         str | None, typer.Option(metavar="PORT", help="Instead, be a real board's controller, in real time.")
     ] = None,
@@ -52,8 +48,8 @@ def replay(
 
     from coldtwin.replay import replay
 
-    settings = options.detector_settings(recordings, method, setpoint, learn, low, high)
-    bundles = options.chosen_bundles(model, settings)
+    settings = detectors.settings(recordings)
+    bundles = detectors.bundles(settings)
     with progress("Replaying") as report:
         result = replay(recordings, settings, runtime=runtime, bundles=bundles, keep=keep, progress=report)
     print_events(result.events, as_json)
@@ -124,7 +120,7 @@ def virtual(
     recordings, offsets_s = (
         (options.read_and_say_how(files, reading), None) if files else sample_voyage.under_way(skip_s)
     )
-    settings = options.detector_settings(recordings, "default", setpoint, learn)
+    settings = options.DetectorOptions(setpoint=setpoint, learn=learn).settings(recordings)
     if not files:
         settings = sample_voyage.SETTINGS | settings
     schedule = Schedule(recordings, offsets_s)

@@ -1,6 +1,7 @@
 """The `coldtwin` command. Each subcommand is an entry point, loaded only when it is needed."""
 
 import errno
+import gc
 import sys
 from importlib.metadata import entry_points
 from typing import NoReturn
@@ -9,6 +10,9 @@ import typer
 
 from coldtwin.cli.output import note
 from coldtwin.errors import InputError
+
+# Start-up makes some 200,000 objects that last, and by default Python searches them again and again.
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 250_000
 
 
 def _overview() -> None:
@@ -35,6 +39,7 @@ def build_app(command: str) -> typer.Typer:
 
 
 def main() -> None:
+    gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         build_app(sys.argv[1] if len(sys.argv) > 1 else "")(prog_name="coldtwin")
     except InputError as error:
@@ -45,6 +50,8 @@ def main() -> None:
         if error.filename is None:
             raise
         _refuse(f"{error.filename}: {error.strerror}. Check the path and its permissions.")
+    finally:
+        gc.freeze()  # or they are all searched on the way out
 
 
 def _refuse(message: str) -> NoReturn:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 import polars as pl
@@ -26,6 +27,7 @@ _OFF = "off false no n stop stopped inactive idle closed shut falsch faux falso 
 STATES = dict.fromkeys(_ON.split(), 1.0) | dict.fromkeys(_OFF.split(), 0.0)
 
 
+@lru_cache(maxsize=4096)
 def kind_of(cell: str) -> Kind:
     if _MOMENT.match(cell) and not re.search(r"[;|\t]|:\d\d\S*,\S*[,.-]", cell):
         return "moment"
@@ -48,7 +50,7 @@ def grouping_mark(cells: Iterable[str]) -> str | None:
 
 
 def numbers(cells: pl.Series, grouping: str | None) -> pl.Series:
-    """Null where a cell holds no number."""
+    """Null or NaN where a cell holds no number."""
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count() or grouping == ".":
         text = (
@@ -58,7 +60,7 @@ def numbers(cells: pl.Series, grouping: str | None) -> pl.Series:
             text = text.str.replace_all(rf"(\d)[{grouping}](\d{{3}})\b", "$1$2")
             text = text.str.replace_all(rf"(\d)[{grouping}](\d{{3}})\b", "$1$2")  # matches cannot overlap
         values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return values.fill_nan(None)
+    return values
 
 
 def states(cells: pl.Series) -> pl.Series:

@@ -74,7 +74,7 @@ class Table:
     def temperature_unit(self, columns: Iterable[Column]) -> str | None:
         """A logger may give it for the whole table: in the preamble, or in a column of its own."""
         in_column = {cell for c in self.columns if c.name.lower() in ("unit", "units") for cell in c.sample}
-        for texts in (in_column, *({cells.unit_in([cell]) for cell in c.sample} for c in columns)):
+        for texts in (in_column, *({cells.unit_in([cell]) for cell in set(c.sample)} for c in columns)):
             if {"c", "f"} <= set(map(as_unit, texts)):
                 raise self.error("some rows are in °C and some in °F. Split the file where the unit changes.")
         declared = re.findall(r"(?i)\bunits?\b[^\w\n]+(\w+)", self.title)
@@ -93,13 +93,17 @@ class Table:
             if skip:
                 parts = block.split("\n", skip)
                 block, skip = parts[-1], skip - (len(parts) - 1)
-            if block:
-                needs_care = self._layout.separator == " " or not self._is_tidy(block)
-                yield (self._split_carefully if needs_care else self._split)(block, keys, line)
+            if not block:
+                continue
+            if self._layout.separator != " " and self._is_tidy(block):
+                yield (rows := self._split(block, keys, line))
+                line += len(rows)
+            else:
+                yield self._split_carefully(block, keys, line)
                 line += block.count("\n")
 
     def numbers(self, block: pl.DataFrame, column: Column, with_states: bool = False) -> pl.Series:
-        """Null where there is no reading. A mistyped number is an error, since it was meant as one."""
+        """Null or NaN where there is no reading. A mistyped number is an error: it was meant as one."""
         raw = block[column.key]
         values = cells.numbers(raw, self._grouping)
         if values.null_count() > raw.null_count():
@@ -130,7 +134,7 @@ class Table:
             separator=self._layout.separator,
             columns=keys,
             infer_schema=False,
-            null_values="",
+            null_values="" if '"' in block else None,  # only a quoted cell needs this test
             truncate_ragged_lines=True,
         ).with_row_index("line", line)
 

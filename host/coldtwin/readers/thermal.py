@@ -33,7 +33,7 @@ def read_thermal(table: Table, clock: Clock, columns: Mapping[str, Column], opti
     def convert(role: str, numbers: pl.Series) -> NDArray[Any]:
         values = numbers.to_numpy()
         if role in units:
-            celsius = {"c": values, "f": (values - 32) / 1.8, "k": values - 273.15}[units[role] or "c"]
+            celsius = _in_celsius(values, units[role])
             is_possible = (celsius > _POSSIBLE_C[0]) & (celsius < _POSSIBLE_C[1])
             return in_node_units(role, np.where(is_possible, celsius, np.nan))
         values = np.where((values >= 0) & (values < 999), values, np.nan)
@@ -57,6 +57,10 @@ def read_thermal(table: Table, clock: Clock, columns: Mapping[str, Column], opti
         details = filter(None, (readings.get(role), missing and f"{missing} of {len(present)} missing"))
         table.notes.append(", ".join([f"{role} from {column.label}", *map(str, details)]))
     return timeline
+
+
+def _in_celsius(values: NDArray[np.float64], unit: str | None) -> NDArray[np.float64]:
+    return (values - 32) / 1.8 if unit == "f" else values - 273.15 if unit == "k" else values
 
 
 def _refuse_rival_readings(table: Table, timeline: Timeline) -> None:
@@ -117,7 +121,7 @@ def _scale_compressor(table: Table, column: Column, timeline: Timeline, options:
     raw = timeline.values["compressor"]
     parts = np.array_split(raw, len(raw) // _BLOCK_ROWS + 1)
     largest = max(np.fmax.reduce(part, initial=0) for part in parts)
-    is_whole = not any((part % 1 > 0).any() for part in parts)
+    is_whole = not any((part > np.floor(part)).any() for part in parts)
     if options.compressor_on:
         shares = (np.where(np.isnan(part), np.nan, np.isin(part, options.compressor_on)) for part in parts)
         reading = f"on at {', '.join(f'{code:g}' for code in options.compressor_on)}"

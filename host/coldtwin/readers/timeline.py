@@ -1,6 +1,7 @@
 """Gathers a table's samples, and puts them in the order in which they were taken."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
@@ -18,7 +19,7 @@ from coldtwin.readers.table import Column, Table
 _EPOCH = datetime(1970, 1, 1)
 _HOUR_US = 3600 * MICROSECONDS
 _MEANT_AS_TIME = r"^\s*\d|\d{3}|\d[-/.:]\d"
-_YEARS_US = (-DAY_US, 230 * 365 * DAY_US)
+_FIRST_US, _LAST_US = -DAY_US, 230 * 365 * DAY_US
 
 
 @dataclass
@@ -88,11 +89,11 @@ def _gather(
     stores = {role: bytearray() for role in ("time", *columns)}
     types: dict[str, np.dtype[Any]] = {}
     untimed = 0
-    for block in table.blocks([*clock.columns, *columns.values()]):
+    for block in _one_ahead(table.blocks([*clock.columns, *columns.values()])):
         times = clock.read(block)
-        if clock.is_dated:
-            times = times.set(~times.is_between(*_YEARS_US).fill_null(False), None)
         is_timed = times.is_not_null()
+        if clock.is_dated:
+            is_timed &= (times >= _FIRST_US) & (times <= _LAST_US)
         if not is_timed.all():
             untimed += _count_untimed(table, clock, block.filter(~is_timed), columns)
             block, times = block.filter(is_timed), times.filter(is_timed)
@@ -102,7 +103,7 @@ def _gather(
                 role, table.numbers(block, column, role in ("compressor", "defrost", "door"))
             )
         for role, array in arrays.items():
-            stores[role] += array.tobytes()
+            stores[role] += array.data
             types[role] = array.dtype
     if len(stores["time"]) < 2 * np.dtype(np.int64).itemsize:
         raise table.error(
@@ -112,6 +113,15 @@ def _gather(
         table.notes.append(f"{untimed} rows with no time left out")
     values = {role: np.frombuffer(store, types[role]) for role, store in stores.items()}
     return Timeline(values.pop("time"), values, clock.is_dated, None)
+
+
+def _one_ahead(blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Another core splits the next block while this one is converted."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _count_untimed(table: Table, clock: Clock, rows: pl.DataFrame, columns: Mapping[str, Column]) -> int:

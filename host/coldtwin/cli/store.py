@@ -45,7 +45,8 @@ def import_journal(
         f"Node {receipt.node}: {len(receipt.events)} events verified, {receipt.new_blocks} new blocks stored."
     )
     for chain, (blocks, head) in receipt.heads.items():
-        note(f"  sealed head of {chain}: {blocks} blocks" + (f", ending in {head}" if blocks else ""))
+        ending = f", ending in {head}" if blocks else ""
+        note(f"  sealed head of {chain}: {blocks} block{'s' * (blocks != 1)}{ending}")
     raise_problems(receipt)
 
 

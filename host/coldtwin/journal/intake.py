@@ -51,7 +51,9 @@ class Intake:
 
     def keep_index(self, block: Block, index: Index, is_live: bool) -> None:
         receipt, stored = self.receipt, self.store.index(self.receipt.node, block.journal)
-        if stored is None and self.store.journals(receipt.node):
+        if stored is None and {each.name for each in self.store.journals(receipt.node)} - {
+            block.journal.hex()
+        }:
             receipt.notes.append(
                 "The store holds another journal of this node: its flash was erased in between, "
                 "and whatever had not been fetched by then is gone."

@@ -107,6 +107,14 @@ def test_less_than_the_head_promises_is_named(flash, store, name, edit, named):
     assert len(receipt.events) >= 4
 
 
+def test_an_index_that_comes_late_completes_the_journal_and_is_no_sign_of_an_erase(tmp_path, flash, store):
+    (flash / "index").rename(tmp_path / "index")
+    import_path(store, [KEY], flash)
+    (tmp_path / "index").rename(flash / "index")
+    receipt = import_path(store, [KEY], flash)
+    assert (receipt.problems, receipt.notes, store.summary(NODE).problems) == ([], [], 0)
+
+
 def test_swapped_files_are_named_and_nothing_is_lost(flash, store):
     alerts, impacts = flash / "alerts-00000000", flash / "impacts-00000000"
     kept = alerts.read_bytes()

@@ -71,7 +71,7 @@ class Commands:
             "models": [thermal.model_name, node.motion.model_name],
             "counters": health.counters(),
         }
-        status.update({name: node.settings[name] for name in settings.TRIP})
+        status.update({name: node.settings[name] for name in settings.TRIP + ("probes", "contacts")})
         return status
 
     def do_flush(self, _: "Fields") -> "Fields":

@@ -104,5 +104,5 @@ def load(root: str) -> "tuple[dict[str, Any], str | None]":
 
 
 def save(root: str, settings: "dict[str, Any]", name: str = FILE) -> None:
-    if files.read(root + name) is None or decode(files.read(root + name)) != (settings, None):
+    if decode(files.read(root + name)) != (settings, None):
         files.write(root + name, encode(settings))

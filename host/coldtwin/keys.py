@@ -85,5 +85,12 @@ class Keyring:
             others = [each for each in self.keys(node) if each.secret != key.secret]
             write_key_file(self.path(node), [key, *others])
 
+    def add_if_new(self, keys: Sequence[Key]) -> bool:
+        """For copies that may be stale: a replaced key must not come to the front, and be shared, again."""
+        is_new = all(held.secret != keys[0].secret for held in self.keys(keys[0].node_id.hex()))
+        if is_new:
+            self.add(keys)
+        return is_new
+
     def path(self, node: str) -> Path:
         return self.folder / f"{node}.key"

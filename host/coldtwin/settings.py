@@ -63,9 +63,9 @@ class Controller(Table):
 
 
 class Probes(Table):
-    t_in: ProbeId | None = None
-    t_supply: ProbeId | None = None
-    t_amb: ProbeId | None = None
+    t_in: OrNone[ProbeId] = None
+    t_supply: OrNone[ProbeId] = None
+    t_amb: OrNone[ProbeId] = None
 
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:
@@ -77,9 +77,9 @@ class Probes(Table):
 
 
 class Contacts(Table):
-    compressor: OnWhen | None = None
-    defrost: OnWhen | None = None
-    door: OnWhen | None = None
+    compressor: OrNone[OnWhen] = None
+    defrost: OrNone[OnWhen] = None
+    door: OrNone[OnWhen] = None
 
 
 class Settings(Table):
@@ -118,8 +118,10 @@ class Settings(Table):
         changes = self.controller.to_node()
         for key, value in self.model_dump(exclude_unset=True, exclude={"version", "controller"}).items():
             name, factor = _IN_NODE_UNITS.get(key, (key, None))
+            if isinstance(value, dict):
+                value = {role: sensor for role, sensor in value.items() if sensor} or None
             changes[name] = round(value * factor) if factor and value is not None else value
-        return {name: None if value == {} else value for name, value in changes.items()}
+        return changes
 
 
 _IN_NODE_UNITS = {
@@ -132,6 +134,29 @@ _IN_NODE_UNITS = {
 }
 
 
+def key_of(name: str) -> str:
+    """What people call one of the node's settings."""
+    if name in Controller.model_fields:
+        return f"controller.{name}"
+    return next((key for key, (on_node, _) in _IN_NODE_UNITS.items() if on_node == name), name)
+
+
+def check_limits(held: Mapping[str, Any], changes: Mapping[str, Any]) -> None:
+    """A new setpoint or limit must agree with those that the node keeps. Both are in the node's form."""
+    names = ("setpoint_cdeg", "low_cdeg", "high_cdeg")
+    if changes.keys().isdisjoint(names):
+        return
+    merged = {**held, **changes}
+    celsius = {key_of(name): merged[name] / 100 for name in names if merged[name] is not None}
+    try:
+        Settings.model_validate(celsius)
+    except ValidationError:
+        listed = " and ".join(f"{key} = {value:g}" for key, value in celsius.items())
+        raise InputError(
+            f'The node would be left with {listed}. Change these together, or clear a limit with "none".'
+        ) from None
+
+
 def read_settings(path: Path) -> Settings:
     return toml_file.load(path, Settings)
 
@@ -141,12 +166,16 @@ def load_settings(path: Path) -> dict[str, Any]:
     return read_settings(path).to_node()
 
 
-def parse_settings(changes: Mapping[str, Any]) -> Settings:
-    """Takes the file's keys, dotted as in `controller.address`. Numbers may be text."""
+def parse_settings(changes: Mapping[str, Any], held: Mapping[str, Any] | None = None) -> Settings:
+    """Takes the file's keys, dotted as in `controller.address`. Numbers may be text.
+
+    A dotted key joins the probes or contacts that the node has `held`, since it takes each table whole.
+    """
     tables: dict[str, Any] = {}
     for key, value in changes.items():
         table, dot, inner = key.partition(".")
-        tables[table] = {**_as_table(tables.get(table)), inner: value} if dot else value
+        so_far = tables.get(table, (held or {}).get(table))
+        tables[table] = {**_as_table(so_far), inner: value} if dot else value
     try:
         return Settings.model_validate(tables)
     except ValidationError as error:
@@ -158,6 +187,6 @@ def _as_table(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, Mapping) else {}
 
 
-def parse_changes(changes: Mapping[str, Any]) -> dict[str, Any]:
+def parse_changes(changes: Mapping[str, Any], held: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """The node's settings for these keys."""
-    return parse_settings(changes).to_node()
+    return parse_settings(changes, held).to_node()

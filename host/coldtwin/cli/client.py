@@ -167,7 +167,7 @@ def set_node(
 
     Then, or with no change given, it shows the node's state.
     """
-    from coldtwin.settings import load_settings, parse_changes
+    from coldtwin.settings import key_of, load_settings, parse_changes
 
     limits = {"setpoint": setpoint, "low": low, "high": high}
     limits = {name: value for name, value in limits.items() if value is not None}
@@ -186,12 +186,12 @@ def set_node(
             note(f"Node {node} now runs {name}.")
         if container is not None:
             loop.run(client.start_trip(node, container, setpoint, low, high))
-            note(f"Node {node} has started a new trip, and learns this cargo afresh.")
-        for source in filter(None, (settings, wanted)):
-            changed = loop.run(client.change_settings(node, source))
             note(
-                f"Node {node} changed {', '.join(changed)}." if changed else f"Node {node} had those already."
+                f"Node {node} has started a new trip, and learns this cargo afresh. Reports show it once pulled."
             )
+        for source in filter(None, (settings, wanted)):
+            changed = ", ".join(map(key_of, loop.run(client.change_settings(node, source))))
+            note(f"Node {node} changed {changed}." if changed else f"Node {node} had those already.")
         print_status(node, loop.run(client.status(node)), as_json)
 
 

@@ -57,7 +57,9 @@ def share(
         write_private(out, picture.getvalue())
     else:
         write_key_file(out, keys)
-    note("Whoever has this can read the node's journal and change the node. Pass it on privately.")
+    note(
+        f"Whoever has {out or 'this'} can read the node's journal and change the node. Pass it on privately."
+    )
 
 
 @app.command()
@@ -68,13 +70,10 @@ def add(files: Annotated[list[Path], typer.Argument(help="Key files, from `coldt
     keyring = Keyring()
     for keys in [read_key_file(file) for file in files]:
         node = keys[0].node_id.hex()
-        # A replaced key must not come to the front again, or `key share` would hand it out.
-        held = {key.secret for key in keyring.keys(node)}
-        if keys[0].secret in held:
-            note(f"That key of node {node} is here already.")
-        else:
-            keyring.add(keys)
+        if keyring.add_if_new(keys):
             note(f"Added the key of node {node}.")
+        else:
+            note(f"That key of node {node} is here already.")
 
 
 @app.command()

@@ -90,4 +90,8 @@ def print_status(node: str, status: Mapping[str, Any], as_json: bool) -> None:
         ("Models", ", ".join(filter(None, shown["models"])) or "none"),
         ("Counters", ", ".join(counters)),
     ]
+    for table in filter(status.get, ("probes", "contacts")):
+        rows.append(
+            (table.title(), ", ".join(f"{role} = {sensor}" for role, sensor in status[table].items()))
+        )
     print_table(("Node", node), rows)

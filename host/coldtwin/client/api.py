@@ -16,7 +16,7 @@ from coldtwin.errors import InputError
 from coldtwin.journal.intake import Receipt
 from coldtwin.keys import Keyring, new_key
 from coldtwin.store import Store, names
-from coldtwin.store.timeline import NODE_EPOCH
+from coldtwin.store.timeline import to_wall_s
 from coldtwin_node.commands import LONGEST_NAME
 from coldtwin_node.journal.sealing import Key
 from coldtwin_node.link import smp
@@ -59,8 +59,9 @@ class Client:
             return names.as_id(name)
         found = found or [s.node for s in self.store.summaries() if s.container == names.as_container(name)]
         if len(found) != 1:
-            several = f"could be {', '.join(found)}" if found else "is no node or container known here"
-            raise InputError(f"{name!r} {several}. Give an id that `coldtwin scan` lists.")
+            unknown = "is no node or container known here (a new trip's is known once it has been pulled)"
+            why = f"could be {', '.join(found)}" if found else unknown
+            raise InputError(f"{name!r} {why}. Give an id that `coldtwin scan` lists.")
         return found[0]
 
     def held_keys(self, node: str) -> list[Key]:
@@ -113,15 +114,24 @@ class Client:
         high_c: float | None = None,
     ) -> None:
         """The node forgets the last cargo and its limits, and learns this one."""
-        trip = {"container": container, "setpoint": setpoint_c, "low": low_c, "high": high_c}
-        changes = _in_node_form(trip)
+        from coldtwin.settings import parse_changes  # pydantic is slow to load
+
+        changes = parse_changes(
+            {"container": container, "setpoint": setpoint_c, "low": low_c, "high": high_c}
+        )
         async with self._visit(node) as session:
             await _set_clock(session)
             await session.command("trip", changes)
 
     async def change_settings(self, node: str, changes: Mapping[str, Any] | Path) -> list[str]:
         """Takes a settings file, or its keys, dotted as in `controller.address`. Returns what changed."""
-        return (await self._command(node, "settings", _in_node_form(changes)))["changed"]
+        from coldtwin.settings import check_limits, load_settings, parse_changes
+
+        async with self._visit(node) as session:
+            held = await session.command("status")
+            wanted = load_settings(changes) if isinstance(changes, Path) else parse_changes(changes, held)
+            check_limits(held, wanted)
+            return (await session.command("settings", wanted))["changed"]
 
     async def upload_model(self, node: str, bundle: Path, progress: Progress = _ignore) -> str:
         """Compiles a bundle for the node's board. The node tests it before it lets go of the old model."""
@@ -176,19 +186,13 @@ class Client:
 
 
 def _wall_s() -> int:
-    return round((datetime.now(UTC) - NODE_EPOCH).total_seconds())
+    return to_wall_s(datetime.now(UTC))
 
 
 async def _set_clock(session: Session) -> bool:
     if _wall_s() < 0:
         raise InputError("This computer's date is before 2020. Put it right, since the node takes it over.")
     return (await session.command("clock", {"wall_s": _wall_s()}))["kept"]
-
-
-def _in_node_form(changes: Mapping[str, Any] | Path) -> dict[str, Any]:
-    from coldtwin.settings import load_settings, parse_changes  # pydantic is slow to load
-
-    return load_settings(changes) if isinstance(changes, Path) else parse_changes(changes)
 
 
 def _route(via: str) -> Route:

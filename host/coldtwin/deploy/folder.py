@@ -1,12 +1,11 @@
 """A folder as a node's volume."""
 
-import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from coldtwin.deploy.install import KEY_FILE
 from coldtwin.errors import InputError
+from coldtwin.keys import write_private
 
 
 class Folder:
@@ -27,15 +26,11 @@ class Folder:
         return self.read(path) == data
 
     def write(self, path: str, data: bytes, advance: Callable[[int], None]) -> None:
-        """In one step. A temporary file is its owner's alone, and the key stays so."""
         file = self._path / path
         file.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(prefix=".", dir=file.parent)
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(data)
+        write_private(file, data)
         if path != KEY_FILE:
-            os.chmod(draft, 0o644)
-        os.replace(draft, file)
+            file.chmod(0o644)
         advance(len(data))
 
     def remove(self, path: str) -> None:

@@ -14,6 +14,7 @@ from coldtwin.deploy.firmware import firmware_files
 from coldtwin.deploy.targets import Target
 from coldtwin.errors import InputError
 from coldtwin.keys import Keyring, new_key
+from coldtwin.settings import check_limits
 from coldtwin_node import inference, settings
 from coldtwin_node.journal.sealing import Key
 
@@ -78,7 +79,9 @@ def install(
         **firmware_files(target),
         MAIN_FILE: main.encode(),
     }
-    Keyring().add([key])  # before the node has it, so that no node is left with a key that nobody holds
+    Keyring().add_if_new(
+        [key]
+    )  # before the node has it, so that no node is left with a key that nobody holds
     _copy(volume, files, progress)
     names = {kind: _header(package)["name"] for kind, package in models.items()}
     return Installed(key.node_id.hex(), is_new, chosen, names, files)
@@ -135,12 +138,9 @@ def _settings(
     """A settings file describes all the wiring. The rest, such as the trip, stays unless it is named."""
     chosen = dict(stored)
     if changes is not None:
+        check_limits(stored, changes)
         chosen |= {name: settings.DEFAULTS[name] for name in settings.WIRING} | dict(changes)
-    chosen |= {f"{kind}_method": model.method for kind, model in bundles.items()}
-    if settings.first_bad(chosen):
-        low, high = chosen["low_cdeg"] / 100, chosen["high_cdeg"] / 100
-        raise InputError(f"The node's limits would be low = {low:g} and high = {high:g}. Give both.")
-    return chosen
+    return chosen | {f"{kind}_method": model.method for kind, model in bundles.items()}
 
 
 def _models(

@@ -22,8 +22,9 @@ from coldtwin.compiler import targets
 from coldtwin.compiler.packaging import package
 from coldtwin.errors import InputError
 from coldtwin.keys import new_key, write_key_file
-from coldtwin.replay.schedule import Schedule, to_wall_s
+from coldtwin.replay.schedule import Schedule
 from coldtwin.runtime import Runtime
+from coldtwin.store.timeline import to_wall_s
 from coldtwin.virtual.ble import VirtualRadio
 from coldtwin.virtual.controller import answer_row_by_row
 from coldtwin_node import settings as node_settings

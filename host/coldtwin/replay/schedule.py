@@ -4,14 +4,13 @@ import math
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from coldtwin.recording import MotionRecording, Recording, ThermalRecording
-from coldtwin.store.timeline import NODE_EPOCH
+from coldtwin.store.timeline import to_wall_s
 from coldtwin_node.samples import FRAME_MS, MISSING, TIME
 from coldtwin_node.virtual import script
 
@@ -118,11 +117,6 @@ class Schedule:
                     yield start_ms, script.SEGMENT, count
                     yield start_ms + (count - 1) * FRAME_MS, script.SEGMENT_END, 0
             yield (slot.end_s - 1) * 1000, script.RIDE_END, 0
-
-
-def to_wall_s(moment: datetime) -> int:
-    """A time with no zone is taken as UTC."""
-    return round((moment.replace(tzinfo=moment.tzinfo or UTC) - NODE_EPOCH).total_seconds())
 
 
 def _line_up(wishes: Sequence[tuple[Recording, int | None]]) -> list[Slot]:

@@ -15,6 +15,11 @@ def from_wall_s(wall_s: float) -> datetime:
     return NODE_EPOCH + timedelta(seconds=wall_s)
 
 
+def to_wall_s(moment: datetime) -> int:
+    """A time with no zone is taken as UTC."""
+    return round((moment.replace(tzinfo=moment.tzinfo or UTC) - NODE_EPOCH).total_seconds())
+
+
 @dataclass(frozen=True, slots=True)
 class Boot:
     start_s: int

@@ -84,11 +84,27 @@ def test_bad_input_changes_nothing(board, coldtwin, arguments, words):
     assert board.air.heard == []
 
 
+def test_a_new_setpoint_must_lie_within_the_limits_that_the_node_keeps(board, coldtwin):
+    coldtwin("set", NODE, "--setpoint", 4, "--low", 2, "--high", 8)
+    assert "setpoint = -18 and low = 2 and high = 8" in coldtwin("set", NODE, "setpoint=-18", expect=2).stderr
+    assert board.node.settings["setpoint_cdeg"] == 400
+    assert "changed low, setpoint." in coldtwin("set", NODE, "setpoint=-18", "low=none").stderr
+
+
+def test_setting_one_probe_keeps_the_others(board, tmp_path):
+    client, air, outside = client_for("virtual", tmp_path), "28-0000075565ab", "28-00000f1e64ff"
+    for change, probes in (
+        ({"probes.t_in": air}, {"t_in": air}),
+        ({"probes.t_amb": outside}, {"t_in": air, "t_amb": outside}),
+        ({"probes.t_in": "none"}, {"t_amb": outside}),
+        ({"probes.t_amb": "none"}, None),
+    ):
+        asyncio.run(client.change_settings(NODE, change))
+        assert board.node.settings["probes"] == probes
+
+
 def test_the_node_s_refusals_are_put_in_words(board, tmp_path):
     client = client_for("virtual", tmp_path)
-    asyncio.run(client.change_settings(NODE, {"high": -15}))
-    with pytest.raises(InputError, match="refuses low_cdeg"):
-        asyncio.run(client.change_settings(NODE, {"low": -10}))
     with pytest.raises(InputError, match="no such alert: its newest is number 4"):
         asyncio.run(client.acknowledge(NODE, "Yard", 99))
     Bundle("motion", "unheard", shipped("motion", "default").tflite).save(tmp_path / "odd.ctb")

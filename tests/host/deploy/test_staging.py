@@ -13,7 +13,7 @@ from coldtwin.deploy.folder import Folder
 from coldtwin.deploy.install import install
 from coldtwin.deploy.targets import TARGETS
 from coldtwin.errors import InputError
-from coldtwin.keys import Keyring, read_key_file
+from coldtwin.keys import Keyring, new_key, read_key_file
 from support.boards import FULL_WIRING, stage
 
 PI = TARGETS["pi"]
@@ -53,6 +53,14 @@ def test_a_settings_file_replaces_the_wiring_and_leaves_the_trip(tmp_path):
     settings = settings_in(tmp_path)
     assert (settings["container"], settings["setpoint_cdeg"]) == ("CSQU3054383", -2000)
     assert (settings["profile"]["name"], settings["parity"], settings["probes"]) == ("dixell", "none", None)
+
+
+def test_staging_an_old_folder_again_does_not_bring_back_a_replaced_key(tmp_path):
+    node = stage(tmp_path / "node", PI).node
+    replacement = new_key(node)
+    Keyring().add([replacement])
+    stage(tmp_path / "node", PI)
+    assert Keyring().keys(node)[0].secret == replacement.secret
 
 
 def test_a_users_model_stays_and_an_older_shipped_one_is_replaced(tmp_path):

@@ -16,7 +16,7 @@ from coldtwin.deploy.board import Board
 from coldtwin.deploy.readout import ADVICE, in_users_units, show_value, wired_roles
 from coldtwin.errors import InputError
 from coldtwin.profiles import Profile
-from coldtwin.store.timeline import NODE_EPOCH
+from coldtwin.store.timeline import from_wall_s
 from coldtwin_node.boards import survey
 from coldtwin_node.boards.linux.line import SerialLine
 from coldtwin_node.boards.wired import WiredBoard
@@ -108,7 +108,7 @@ def _motion_finding(sensor: str, motion: tuple[bytes, int] | None) -> Finding:
 def _date_finding(date: int | str) -> Finding:
     if isinstance(date, str):
         return Finding("date", "ds3231", "", ADVICE["ds3231"] if date == "silent" else "lost; a pull sets it")
-    moment = (NODE_EPOCH + timedelta(seconds=date)).isoformat()
+    moment = from_wall_s(date).isoformat()
     return Finding("date", "ds3231", "", moment, moment)
 
 
@@ -121,7 +121,7 @@ def role_findings(settings: Settings, sample: dict[str, Any]) -> Iterator[Findin
             count = sample["raw"][entry["function"], entry["address"]]
             where, raw = _place_words(entry), "" if count is None else f"{count} (0x{count:04x})"
             if value is None:
-                shown += f": {_why_missing(entry, count)}"
+                shown += f": {_why_missing(entry, count, sample)}"
         yield Finding(role, where, raw, shown, in_users_units(role, value))
 
 
@@ -130,9 +130,18 @@ def _place_words(entry: Mapping[str, Any]) -> str:
     return f"function {entry['function']}, address {entry['address']}{bit}"
 
 
-def _why_missing(entry: Mapping[str, Any], count: int | None) -> str:
+def _was_refused(entry: Mapping[str, Any], sample: dict[str, Any]) -> bool:
+    """Whether the controller sent a Modbus exception in place of this value."""
+    place = entry["function"], entry["address"]
+    return sample["raw"][place] is None and any(
+        request[1:4] == struct.pack(">BH", *place) and bytes((request[0], request[1] | 0x80)) in reply
+        for request, reply in sample["traffic"]
+    )
+
+
+def _why_missing(entry: Mapping[str, Any], count: int | None, sample: dict[str, Any]) -> str:
     if count is None:
-        return "not answered"
+        return "refused" if _was_refused(entry, sample) else "not answered"
     if count in entry.get("missing", ()):
         return "this value means a bad probe"
     return f"flagged at {_place_words(entry['fault'])}" if "fault" in entry else "out of range"
@@ -145,7 +154,10 @@ def _line_words(settings: Settings) -> str:
 def controller_advice(
     sampler: Sampler, settings: Settings, sample: dict[str, Any], profile: Profile | None
 ) -> Iterator[str]:
-    if all(count is None for count in sample["raw"].values()):
+    refused = [role for role, entry in settings["profile"]["roles"].items() if _was_refused(entry, sample)]
+    if refused:
+        yield f"The controller answers, but has no address for {', '.join(refused)}. Check the profile."
+    if all(count is None for count in sample["raw"].values()) and not refused:
         heard = b"".join(reply.removeprefix(request) for request, reply in sample["traffic"])
         tried = f"unit {settings['address']} at {_line_words(settings)}"
         if heard:

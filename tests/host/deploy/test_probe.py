@@ -28,17 +28,7 @@ def test_it_shows_raw_and_decoded_values_and_only_reads(coldtwin, eliwell):
 
 def test_a_capture_holds_the_bytes_and_replays(coldtwin, eliwell, tmp_path):
     (tmp_path / "node.toml").write_text('poll_seconds = 1\ncontroller.profile = "eliwell"')
-    recording = (
-        "probe",
-        "--line",
-        eliwell.port,
-        "--settings",
-        "node.toml",
-        "--record",
-        "line.csv",
-        "--for",
-        "3s",
-    )
+    recording = f"probe --line {eliwell.port} --settings node.toml --record line.csv --for 3s".split()
     coldtwin(*recording)
     assert "tx:01030127000135fd rx:010302ff47" in (tmp_path / "line.csv").read_text()
     replayed = coldtwin("replay", "line.csv", "--runtime", "cpython", "--json")
@@ -57,6 +47,11 @@ def test_silence_is_told_from_noise(coldtwin, eliwell, spoil, advice):
     eliwell.spoil = spoil
     result = coldtwin("probe", "--line", eliwell.port, "--profile", "eliwell")
     assert advice in result.stderr and "not answered" in result.stdout
+
+
+def test_another_maker_s_profile_is_not_taken_for_a_dead_line(coldtwin, eliwell):
+    result = coldtwin("probe", "--line", eliwell.port, "--profile", "dixell")
+    assert "has no address for t_in" in result.stderr and "refused" in result.stdout
 
 
 def test_a_profile_for_the_other_unit_is_pointed_out(coldtwin, eliwell, tmp_path):

@@ -51,8 +51,9 @@ def report(
 
 def _one_trip(store: "Store", name: str, number: int | None) -> "StoredTrip":
     found = find_trips(store, name, number)
-    if len(nodes := sorted({trip.node for trip in found})) > 1:
-        raise InputError(f"{name} has had several nodes. Name one by its id: {', '.join(nodes)}.")
+    if len({trip.node for trip in found}) > 1:
+        choices = "; ".join(f"{trip.node} --trip {trip.number}" for trip in found)
+        raise InputError(f"{name} has had several nodes. Name one of its trips: {choices}")
     return found[-1]
 
 

@@ -1,6 +1,7 @@
 """The first thing a reader sees: what happened, how bad it was, and what could not be checked."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from coldtwin.events import Event
@@ -190,6 +191,13 @@ def _unchecked(trip: Trip, measures: Measures) -> list[str]:
         )
     elif measures.deaf_s >= 1:
         lines.append(f"Impacts, for {words.duration(measures.deaf_s)} in which no motion was sampled.")
+    named = [(at_s, booking["container"]) for at_s, booking in trip.bookings if booking.get("container")]
+    for (_, earlier), (at_s, later) in pairwise(named):
+        if earlier != later:
+            lines.append(
+                f"Which box the node was in before {words.moment(trip, at_s)}: "
+                f"the number was changed then from {earlier} to {later}, with no new trip."
+            )
     if trip.undated_restarts:
         restarts = words.plural(trip.undated_restarts, "restart")
         lines.append(f"How long the node was off at {restarts}, for want of a date on both sides.")

@@ -1,7 +1,7 @@
 """How a report spells durations, moments, temperatures, counts and episodes."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from coldtwin.events import Event
 from coldtwin.report.trip import Trip
@@ -24,14 +24,19 @@ def date(moment: datetime, seconds: bool = False) -> str:
 
 def moment(trip: Trip, elapsed_s: float) -> str:
     known = trip.date_at(elapsed_s)
-    return date(known) if known else f"{duration(elapsed_s - trip.start_s)} in, date unknown"
+    return date(known) if known else _undated(elapsed_s - trip.start_s)
 
 
 def when(trip: Trip, event: Event) -> str:
     """By the clock that was in force, which may have been changed since."""
-    if event.time:
-        return date(event.time, seconds=event.type == "impact")
-    return f"{duration(max(event.elapsed_s - trip.start_s, 0))} in, date unknown"
+    seconds = event.type == "impact"
+    return date(event.time, seconds) if event.time else _undated(event.elapsed_s - trip.start_s, seconds)
+
+
+def _undated(since_start_s: float, seconds: bool = False) -> str:
+    since_start_s = max(since_start_s, 0)
+    offset = timedelta(seconds=int(since_start_s)) if seconds else duration(since_start_s)
+    return f"{offset} in, date unknown"
 
 
 def sentence(text: str) -> str:

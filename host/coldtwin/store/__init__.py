@@ -80,6 +80,8 @@ class Store:
         with self._transaction() as db:
             carriers = reading.nodes_that_named(db, container)
         found = [trip for node in carriers for trip in self.trips(node) if trip.container == container]
+        if carriers and not found:
+            raise InputError(f"{name} was renamed within its trip. Name the node: {_some(carriers)}.")
         if not found:
             raise InputError(
                 f"{self.path}: no node or container is called {name}. Its nodes: {_some(nodes)}."

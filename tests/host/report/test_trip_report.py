@@ -223,6 +223,17 @@ def test_each_trip_has_its_own_report(coldtwin, tmp_path):
     assert "from 1 to 2" in coldtwin("report", "--trip", 3, expect=2).stderr
 
 
+def test_a_number_changed_within_a_trip_is_not_passed_over(coldtwin, tmp_path):
+    journal = small_journal(tmp_path / "flash")
+    journal.add_event("settings", 10_830, 0, {"container": "CSQU3054383"})
+    journal.flush()
+    with Store() as store:
+        pull(journal, store)
+    (report,) = coldtwin("report", "CSQU3054383", "--json").records
+    assert f"changed then from {CONTAINER} to CSQU3054383" in report["unchecked"][-1]
+    assert f"Name the node: {NODE}" in coldtwin("report", CONTAINER, expect=2).stderr
+
+
 def test_without_a_store_there_is_no_report(coldtwin, tmp_path):
     assert "no store here" in coldtwin("report", "--store", "typo", expect=2).stderr
     assert list(tmp_path.iterdir()) == []
@@ -236,6 +247,7 @@ def test_analyze_reports_on_each_file(coldtwin, tmp_path):
     coldtwin("analyze", "box.csv", "lift.csv", "--setpoint", -18, "--report", "out.html")
     _, box, lift = (tmp_path / "out.html").read_text().split("<article")
     assert "Air too warm" in box and "(zone unknown)" in box
+    assert "0:00:03 in, date unknown" in lift
     assert "8.0 g" in lift and 'class="waveform"' in lift
 
 

@@ -85,9 +85,8 @@ def test_pulled_readings_become_one_recording_a_trip(tmp_path):
     with Store() as store:
         pull(journal, store, [key])
         stored = store.readings(key.node_id.hex()).rows
-
-    first, second = pulled_recordings(None, [key.node_id.hex()])
+        first, second = pulled_recordings(store, [key.node_id.hex(), "CSQU3054383"])
+        with pytest.raises(InputError, match="is called 0badcafe"):
+            pulled_recordings(store, ["0badcafe"])
     assert (len(first), second.rows[0, TIME]) == (30, 0)
     assert [*first.rows[:, T_IN], *second.rows[:, T_IN]] == list(stored[:, T_IN])
-    with pytest.raises(InputError, match="no node 0badcafe"):
-        pulled_recordings(None, ["0badcafe"])

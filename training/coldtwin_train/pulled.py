@@ -1,7 +1,6 @@
 """Readings pulled from nodes, as recordings to train on."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -11,20 +10,15 @@ from coldtwin.store import Store
 from coldtwin_node.samples import SAMPLE_WIDTH, TIME
 
 
-def pulled_recordings(store_path: Path | None, nodes: Sequence[str]) -> list[ThermalRecording]:
+def pulled_recordings(store: Store, names: Sequence[str]) -> list[ThermalRecording]:
     """One for each trip, since each has its own cargo to learn."""
+    trips = {(trip.node, trip.number): trip for name in names for trip in store.find(name)}
     recordings = []
-    with Store(store_path) as store:
-        for node in dict.fromkeys(nodes):
-            if node not in store.nodes():
-                raise InputError(
-                    f"The store has no node {node}. Pull it first; `coldtwin report` lists them."
-                )
-            rows = store.readings(node).rows[:, :SAMPLE_WIDTH].astype(np.int32)
-            starts_s = [event.elapsed_s for event in store.events(node) if event.type == "trip"]
-            for trip in filter(len, np.split(rows, np.searchsorted(rows[:, TIME], starts_s))):
-                trip[:, TIME] -= trip[0, TIME]
-                recordings.append(ThermalRecording(source=f"node {node}", rows=trip))
+    for trip in trips.values():
+        rows = store.readings(trip.node, trip.start_s, trip.stop_s).rows[:, :SAMPLE_WIDTH].astype(np.int32)
+        if len(rows):
+            rows[:, TIME] -= rows[0, TIME]
+            recordings.append(ThermalRecording(source=f"node {trip.node}, trip {trip.number}", rows=rows))
     if not recordings:
         raise InputError("Those nodes have no readings in the store yet. Pull them after a voyage.")
     return recordings

@@ -8,7 +8,7 @@ import typer
 
 from coldtwin.cli import options
 from coldtwin.cli.output import JsonOption, note, print_json, print_table
-from coldtwin.cli.store import StoreOption
+from coldtwin.cli.store import StoreOption, filled_store
 from coldtwin.errors import InputError, needs_extra
 from coldtwin.readers import ReadOptions
 
@@ -21,7 +21,8 @@ def train(
         typer.Argument(metavar="[FILE...]", help="Healthy recordings. Default: simulate some."),
     ] = None,
     node: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Use this node's pulled readings. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="Pulled readings of this node or container. Repeatable."),
     ] = None,
     store: StoreOption = None,
     kind: Annotated[
@@ -53,7 +54,8 @@ def train(
 
     recordings = options.read_and_say_how(files or [], reading)
     if node:
-        recordings += pulled_recordings(store, node)
+        with filled_store(store, None) as opened:
+            recordings += pulled_recordings(opened, node)
     model_kind = kind or (recordings[0].kind if recordings else "thermal")
     for other in (recording for recording in recordings if recording.kind != model_kind):
         raise InputError(f"{other.source} is a {other.kind} recording. Leave it out of a {model_kind} model.")

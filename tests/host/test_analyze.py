@@ -51,7 +51,8 @@ def test_the_drop_and_the_decline_are_found_and_replay_pulls_the_same(coldtwin, 
     ],
 )
 def test_real_files_need_only_what_they_leave_open(coldtwin, real_data, files, options, said):
-    assert said in coldtwin("analyze", *(real_data / name for name in files.split()), *options.split()).stderr
+    notes = coldtwin("analyze", *(real_data / name for name in files.split()), *options.split()).stderr
+    assert said in notes and "°F" not in notes
 
 
 def test_a_header_that_gravity_contradicts_is_not_believed(coldtwin, real_data):
@@ -87,3 +88,19 @@ def test_a_log_too_short_to_learn_from_does_not_pass_for_healthy(coldtwin, tmp_p
     assert "Not checked" in result.stdout
     page = (tmp_path / "report.html").read_text()
     assert "&lt;b&gt;log.csv" in page and "<b>log.csv" not in page
+
+
+@pytest.mark.parametrize("command", ["analyze", "replay"])
+def test_air_at_the_booked_setpoint_only_in_fahrenheit_is_asked_about(coldtwin, tmp_path, command):
+    (tmp_path / "log.csv").write_text("time,t_in\n" + "".join(f"{60 * n},{n % 5 / 10}\n" for n in range(200)))
+    refusal = coldtwin(command, "log.csv", "--setpoint", "-18", expect=2).stderr
+    assert "which in °F is the setpoint of -18 °C" in refusal and "--temperature-unit f" in refusal
+
+
+def test_the_unit_tells_a_frozen_load_from_a_thawed_one(coldtwin, tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "time,t_in\n" + "".join(f"{60 * n},{n % 5 / 10}\n" for n in range(2000))
+    )
+    for unit, excursions in (("f", 0), ("c", 1)):
+        result = coldtwin("analyze", "log.csv", "--setpoint", "-18", "--temperature-unit", unit, "--json")
+        assert len(of_type(result, "excursion")) == excursions

@@ -1,5 +1,6 @@
 """`coldtwin analyze`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,7 @@ def analyze(
     from coldtwin import analysis
     from coldtwin.readers.files import read_packed
 
-    recordings = read_packed(files, reading)
+    recordings = read_packed(files, replace(reading, setpoint_c=detectors.setpoint))
     settings = detectors.settings(recordings)
     bundles = detectors.bundles(settings)
     results = []

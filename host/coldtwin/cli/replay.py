@@ -1,5 +1,6 @@
 """`coldtwin replay` and `coldtwin virtual`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,7 +42,7 @@ def replay(
     """
     if profile and not line:
         raise InputError("--profile is for playing into a real board. Add --line PORT, or leave it out.")
-    recordings = options.read_and_say_how(files, reading)
+    recordings = options.read_and_say_how(files, replace(reading, setpoint_c=detectors.setpoint))
     if line:
         _play_into_board(recordings, line, profile, address, as_json)
         return

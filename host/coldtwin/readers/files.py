@@ -10,11 +10,9 @@ from coldtwin.readers.motion import read_motion
 from coldtwin.readers.names import AXES
 from coldtwin.readers.options import ReadOptions
 from coldtwin.readers.table import Column, Table, open_table
-from coldtwin.readers.thermal import as_one_unit, read_thermal
+from coldtwin.readers.thermal import Plan, read_unit
 from coldtwin.readers.time_columns import time_columns
 from coldtwin.recording import MotionRecording, PackedThermalRecording
-
-_Plan = tuple[Table, Clock, dict[str, Column]]
 
 
 def read_packed(
@@ -40,8 +38,7 @@ def read_packed(
             recordings.append(read_motion(*plans[source], options))
         elif not options.join or source == thermal[0]:
             unit = thermal if options.join else [source]
-            timelines = [read_thermal(*plans[part], options) for part in unit]
-            recordings.append(as_one_unit([tables[part] for part in unit], timelines))
+            recordings.append(read_unit([plans[part] for part in unit], options))
     return recordings
 
 
@@ -59,7 +56,7 @@ def _columns(table: Table, options: ReadOptions, has_company: bool) -> tuple[lis
 
 def _plan(
     table: Table, time: list[Column], columns: dict[str, Column], options: ReadOptions, has_motion: bool
-) -> _Plan:
+) -> Plan:
     is_thermal = "ax" not in columns
     if not time:
         clock = Clock(table, time, options)

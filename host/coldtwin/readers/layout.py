@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from coldtwin.readers import short_header
 from coldtwin.readers.cells import Kind, kind_of
 from coldtwin.readers.names import as_unit, role_of, words_and_unit
 
@@ -26,13 +27,15 @@ class Layout:
     lines_before_data: int
     rows: list[list[str]]
     """The first rows of data."""
+    has_loose_stamps: bool
+    """A date and a clock time share one name, with the separating space between them."""
 
 
 def find_layout(head: Sequence[str], later: Sequence[str]) -> Layout | None:
     """`later` lines, from further down, show the columns of a log that starts with no readings."""
     lines = [*_whole_rows(head), *later]
     separator = _separator([line for line in lines if line.strip()][-_LINES_TO_JUDGE_SEPARATOR:])
-    rows = [_split(line, separator) for line in lines]
+    rows = [split_line(line, separator) for line in lines]
     kinds: list[list[Kind]] = [[kind_of(cell) for cell in row] for row in rows]
     usual = _usual_kinds([kind for row, kind in zip(rows, kinds, strict=True) if _values(row)])
     is_data = [_fits(row, usual) for row in kinds]
@@ -40,10 +43,16 @@ def find_layout(head: Sequence[str], later: Sequence[str]) -> Layout | None:
         return None
 
     header, names, first = _find_header(rows, kinds, is_data[: len(head)])
-    data = [row for row, fits in zip(rows[first:], is_data[first:], strict=True) if fits]
+    samples = [line for line, fits in zip(lines[first:], is_data[first:], strict=True) if fits]
+    data = [split_line(line, separator) for line in samples]
     if names[:1] == ["#"] and separator == " " and len(names) > max(map(len, data)):
         names = names[1:]  # NumPy writes its header as a comment
-    return Layout(separator, "\n".join(lines[:header]), names, first, data)
+    if short_header.has_row_names(names, data, samples[0]):
+        names = ["", *names]
+    has_loose_stamps = separator == " " and short_header.has_loose_stamps(names, data)
+    if has_loose_stamps:
+        data = [split_line(short_header.join_stamps(line), separator) for line in samples]
+    return Layout(separator, "\n".join(lines[:header]), names, first, data, has_loose_stamps)
 
 
 def _whole_rows(head: Sequence[str]) -> list[str]:
@@ -61,11 +70,13 @@ def _separator(lines: Sequence[str]) -> str:
     unmarked = [line for line in lines if not re.search(r"[;|\t]|\D,|,\D", line)]
     return max(
         SEPARATORS,
-        key=lambda mark: sum(_values(_split(line, mark)) for line in (unmarked if mark == " " else lines)),
+        key=lambda mark: sum(
+            _values(split_line(line, mark)) for line in (unmarked if mark == " " else lines)
+        ),
     )
 
 
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
     line = line.strip(" ")[: csv.field_size_limit()]
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip()[:_CELL_CHARACTERS] for cell in cells]

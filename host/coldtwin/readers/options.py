@@ -22,6 +22,8 @@ class ReadOptions:
     date_order: DateOrder | None = None
     timezone: str | None = None
     temperature_unit: TemperatureUnit | None = None
+    setpoint_c: float | None = None
+    """The booked setpoint, which can cast doubt on a log that names no unit."""
     compressor_on: Sequence[float] = ()
     """The state codes that mean cooling, where the compressor column holds codes."""
     unit: str | None = None

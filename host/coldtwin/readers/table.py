@@ -15,10 +15,13 @@ from coldtwin.errors import InputError
 from coldtwin.readers import cells, text
 from coldtwin.readers.layout import HEAD_LINES, SEPARATORS, Layout, find_layout
 from coldtwin.readers.names import as_unit, words_and_unit
+from coldtwin.readers.short_header import join_stamps
+from coldtwin.readers.torn import is_torn
 
 MAX_COLUMNS = 500
 _HEAD_CHARACTERS = 256 * 1024
 _LATER_LINES = 100
+_TORN = "the last line is cut short, and left out"
 
 
 @dataclass(frozen=True)
@@ -87,14 +90,8 @@ class Table:
     def blocks(self, columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
         """The columns' cells as text, null where empty, and `line`."""
         keys = list(dict.fromkeys(column.key for column in columns))
-        skip = self._layout.lines_before_data
-        line = skip + 1
-        for block in self._text_blocks():
-            if skip:
-                parts = block.split("\n", skip)
-                block, skip = parts[-1], skip - (len(parts) - 1)
-            if not block:
-                continue
+        line = self._layout.lines_before_data + 1
+        for block in self._data_blocks():
             if self._layout.separator != " " and self._is_tidy(block):
                 yield (rows := self._split(block, keys, line))
                 line += len(rows)
@@ -120,6 +117,21 @@ class Table:
     def sample_numbers(self, column: Column) -> list[float]:
         values = cells.numbers(pl.Series(column.sample, dtype=pl.String), self._grouping)
         return values.filter(values.is_finite()).to_list()
+
+    def _data_blocks(self) -> Iterator[str]:
+        skip, before = self._layout.lines_before_data, ""
+        for block in self._text_blocks():
+            if skip:
+                parts = block.split("\n", skip)
+                block, skip = parts[-1], skip - (len(parts) - 1)
+            if self._layout.has_loose_stamps:
+                block = join_stamps(block)
+            if block.endswith("\n"):
+                yield (before := block)
+            elif block and not is_torn(block, before, self._layout.separator):
+                yield block + "\n"
+            elif block and _TORN not in self.notes:
+                self.notes.append(_TORN)
 
     def _is_tidy(self, block: str) -> bool:
         """Polars is several times as fast, but refuses the stray quotes of a remarks column."""
@@ -197,7 +209,7 @@ def open_table(source: str, sheet: str | None = None) -> Table:
 
 def _head(source: str, blocks: text.TextBlocks) -> tuple[list[str], list[str]]:
     """The first lines, and a few from all through the rest of the first block."""
-    block = next((block for block in blocks() if block), "")
+    block = next((block for block in blocks() if block), "").removesuffix("\n") + "\n"
     if "\0" in block[:_HEAD_CHARACTERS]:
         raise InputError(f"{source} is not a text file. Export the recording as CSV UTF-8 or xlsx.")
     lines = block[: text.BLOCK_BYTES].split("\n")

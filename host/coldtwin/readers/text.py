@@ -20,7 +20,7 @@ MAX_LINE_CHARACTERS = 64 * 1024
 BLOCK_BYTES = 4 * 1024**2
 
 TextBlocks = Callable[[], Iterator[str]]
-"""Can be called again to start over."""
+"""Can be called again to start over. A last line that has no line end comes as a block by itself."""
 
 
 def sheets_of(source: str) -> dict[str, TextBlocks]:
@@ -48,7 +48,7 @@ def _text_blocks(source: str) -> Iterator[str]:
             if len(rest) > 2 * MAX_LINE_CHARACTERS:
                 raise line_too_long(source)
             yield text[:end]
-    yield rest and rest + "\n"
+    yield rest
 
 
 def line_too_long(source: str) -> InputError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from coldtwin.errors import InputError
 from coldtwin.readers.cells import kind_of
 from coldtwin.readers.clock import Clock
 from coldtwin.readers.dates import MICROSECONDS
+from coldtwin.readers.fahrenheit import holds_setpoint_only_in_fahrenheit, sign_of_fahrenheit
 from coldtwin.readers.options import ReadOptions
 from coldtwin.readers.table import Column, Table
 from coldtwin.readers.timeline import Timeline, read_timeline
@@ -26,10 +28,28 @@ _WARMEST_USUAL_C = {"t_in": 31.5, "t_supply": 31.5, "t_set": 31.5, "t_amb": 55}
 _UNIT_WORDS = {"c": "°C", "f": "°F", "k": "K"}
 _BLOCK_ROWS = 1 << 18
 
+Plan = tuple[Table, Clock, dict[str, Column]]
+"""A table, its time, and its columns by role."""
+_Units = dict[str, str | None]
 
-def read_thermal(table: Table, clock: Clock, columns: Mapping[str, Column], options: ReadOptions) -> Timeline:
-    units = _temperature_units(table, columns, options)
 
+def read_unit(plans: Sequence[Plan], options: ReadOptions) -> PackedThermalRecording:
+    units = [_temperature_units(table, columns, options) for table, _, columns in plans]
+    unnamed = [
+        (table, {role: columns[role] for role in named if not named[role]})
+        for (table, _, columns), named in zip(plans, units, strict=True)
+    ]
+    if sign := next(filter(None, starmap(sign_of_fahrenheit, unnamed)), None):
+        units = [{role: unit or "f" for role, unit in named.items()} for named in units]
+        for table in (table for table, columns in unnamed if columns):
+            table.notes.append(f"no unit is named, but {sign}, so temperatures are read as °F")
+    timelines = [_read_table(*plan, named, options) for plan, named in zip(plans, units, strict=True)]
+    return _as_one_unit([table for table, _, _ in plans], timelines)
+
+
+def _read_table(
+    table: Table, clock: Clock, columns: Mapping[str, Column], units: _Units, options: ReadOptions
+) -> Timeline:
     def convert(role: str, numbers: pl.Series) -> NDArray[Any]:
         values = numbers.to_numpy()
         if role in units:
@@ -52,7 +72,10 @@ def read_thermal(table: Table, clock: Clock, columns: Mapping[str, Column], opti
         readings["compressor"] = _scale_compressor(table, columns["compressor"], timeline, options)
     for role, column in columns.items():
         present = timeline.values[role] != MISSING
-        _check_column(table, role, column, timeline.values[role][present], units.get(role, "none") is None)
+        values = timeline.values[role][present]
+        _refuse_unreadable(table, role, column, values)
+        if role in units and not units[role] and len(values):
+            _refuse_doubtful_celsius(table, role, column, values, options.setpoint_c)
         missing = len(present) - np.count_nonzero(present)
         details = filter(None, (readings.get(role), missing and f"{missing} of {len(present)} missing"))
         table.notes.append(", ".join([f"{role} from {column.label}", *map(str, details)]))
@@ -81,9 +104,7 @@ def _refuse_rival_readings(table: Table, timeline: Timeline) -> None:
         )
 
 
-def _temperature_units(
-    table: Table, columns: Mapping[str, Column], options: ReadOptions
-) -> dict[str, str | None]:
+def _temperature_units(table: Table, columns: Mapping[str, Column], options: ReadOptions) -> _Units:
     """A column with no unit shares that of the others; None where nothing states one."""
     stated = {
         role: c.unit if c.unit in _UNIT_WORDS else None
@@ -96,9 +117,7 @@ def _temperature_units(
     return {role: unit or usual for role, unit in stated.items()}
 
 
-def _check_column(
-    table: Table, role: str, column: Column, values: NDArray[np.int16], unit_assumed: bool
-) -> None:
+def _refuse_unreadable(table: Table, role: str, column: Column, values: NDArray[np.int16]) -> None:
     # Unknown words count as missing, which must not leave a state that only ever shows its other word.
     words = [cell for cell in column.sample if kind_of(cell) == "text"] if column.kind != "number" else []
     if (role == "t_in" and not len(values)) or (words and (values == values[:1]).all()):
@@ -107,13 +126,23 @@ def _check_column(
             f"{column.label} cannot be read as {role}{example}. Correct it, or pick another with "
             f"--column {role}=NAME"
         )
-    if unit_assumed and len(values):
-        usual = float(np.median(values[:: len(values) // 10_000 + 1])) / NODE_UNITS[role]
-        if usual > _WARMEST_USUAL_C[role]:
-            raise table.error(
-                f"{column.label} is usually {usual:g}, too warm for °C, and names no unit. "
-                "Add --temperature-unit f, or --temperature-unit c"
-            )
+
+
+def _refuse_doubtful_celsius(
+    table: Table, role: str, column: Column, values: NDArray[np.int16], booked_c: float | None
+) -> None:
+    sample = values[:: len(values) // 10_000 + 1] / NODE_UNITS[role]
+    usual = np.median(sample)
+    if usual > _WARMEST_USUAL_C[role]:
+        doubt = "too warm for °C"
+    elif role == "t_in" and booked_c is not None and holds_setpoint_only_in_fahrenheit(sample, booked_c):
+        doubt = f"which in °F is the setpoint of {booked_c:g} °C"
+    else:
+        return
+    raise table.error(
+        f"{column.label} is usually {usual:g}, {doubt}, and names no unit. "
+        "Add --temperature-unit f, or --temperature-unit c"
+    )
 
 
 def _scale_compressor(table: Table, column: Column, timeline: Timeline, options: ReadOptions) -> str:
@@ -138,7 +167,7 @@ def _scale_compressor(table: Table, column: Column, timeline: Timeline, options:
     return reading
 
 
-def as_one_unit(tables: Sequence[Table], timelines: Sequence[Timeline]) -> PackedThermalRecording:
+def _as_one_unit(tables: Sequence[Table], timelines: Sequence[Timeline]) -> PackedThermalRecording:
     """One row for each second that has an air temperature's row. Other files lend their latest values."""
     source = " + ".join(table.source for table in tables)
     if len({(timeline.is_dated, timeline.zone is None) for timeline in timelines}) > 1:

@@ -25,6 +25,11 @@ def table(header="time,t_in,compressor", row="{time:%Y-%m-%d %H:%M:%S},{air},{on
     return "\n".join([header, *(line(*sample) for sample in samples)]) + "\n"
 
 
+def numbered(content, separator, name='"{}"'):
+    header, *lines = content.splitlines(keepends=True)
+    return header + "".join(name.format(n) + separator + line for n, line in enumerate(lines, 1))
+
+
 @pytest.fixture
 def load(tmp_path):
     def write_and_read(content, **options):
@@ -92,6 +97,18 @@ SAME_LOG = {
     "a short year last": table(row="{time:%d-%m-%y %H:%M},{air},{on:d}"),
     "a fixed moment beside the time": table(
         "Started,Logged,t_in,Comp", "2026-01-01 08:00,{time},{air},{on:d}"
+    ),
+    "R's write.csv": numbered(table('"","time","t_in","compressor"'), ","),
+    "R's write.table": numbered(table('"time" "t_in" "compressor"', "{time} {air} {on:d}"), " ").replace(
+        " 00:00:00", ""
+    ),
+    "R's write.table with tabs": numbered(table('"time","t_in","compressor"'), ",").replace(",", "\t"),
+    "R's write.table with no quotes": numbered(table(), ",", "{}"),
+    "R's rows by name": numbered(table('"time","t_in","compressor"'), ",", '"r{}"'),
+    "R's rows by time": table('"t_in" "compressor"', '"{time}" {air} {on:d}'),
+    "R's date and time apart": numbered(table("date time t_in comp", "{time} {air} {on:d}"), " ", "{}"),
+    "a numbered log with a last column unnamed": numbered(
+        table("No;time;t_in;comp", "{time};{air};{on:d};7"), ";", "{}"
     ),
     "a footer with a digit": table() + "Mean (24 h),-19.3,\n",
 }
@@ -341,3 +358,84 @@ def test_an_offset_that_changes_within_or_between_blocks(load, monkeypatch):
     moments = [(first + timedelta(minutes=10 * n)).astimezone(ZoneInfo("Europe/Berlin")) for n in range(60)]
     recording = load(table(row="{time},{air},{on:d}", samples=[(moment, -20, True) for moment in moments]))
     assert (recording.start, set(np.diff(recording.rows[:, TIME]))) == (first, {600})
+
+
+@pytest.mark.parametrize("name", ['"{}"', "{}"])
+def test_row_numbers_are_not_taken_for_a_count_of_seconds(load, name):
+    content = "time\tt_in\tcompressor\n" + "".join(
+        f"{s}\t{air / 100}\t{on // 1000}\n" for s, air, on in EXPECTED
+    )
+    assert essentials(load(numbered(content, "\t", name))) == EXPECTED
+
+
+def test_a_count_of_seconds_is_not_taken_for_row_numbers(load):
+    recording = load("time\tt_in\n" + "".join(f"{n}\t4.{n % 3}\t55\n" for n in range(1, 30)))
+    assert recording.rows[:3, [TIME, T_IN]].tolist() == [[0, 410], [1, 420], [2, 400]]
+
+
+@pytest.mark.parametrize("padding", ["", "\0" * 500])
+@pytest.mark.parametrize(
+    "row",
+    [
+        "{time},{air:.2f},{on:d}",
+        "{time},{on:d},{air:.2f}",
+        "{time},{on:d},{air:.0f}",
+        '"{time}","{on:d}","{air:.2f}"',
+        "{time},{on:d},{air:E}",
+        "{time:%s},{on:d},{air:.1f}",
+        "{on:d},{air:.2f},{time}",
+    ],
+)
+def test_a_last_line_torn_anywhere_gives_no_false_sample(load, row, padding):
+    names = {"time": "time", "air": "t_in", "on": "compressor"}
+    content = table(",".join(names[name] for name in re.findall(r"{(\w+)", row)), row).rstrip()
+    whole = essentials(load(content))
+    assert len(whole) == len(SAMPLES)
+    for end in range(content.rindex("\n") + 2, len(content)):
+        recording = load(content[:end] + padding)
+        assert essentials(recording) == whole[:-1], content[end - 30 : end]
+        assert "the last line is cut short" in recording.notes[0]
+
+
+@pytest.mark.parametrize(("above", "last"), [("10.5,OFF", "9.5,ON"), ("10.5", "9.5"), ("-9", "-10")])
+def test_a_whole_last_line_may_be_shorter_and_lack_its_line_end(load, above, last):
+    assert len(load(f"time,t_in,compressor\n0,{above}\n60,{above}\n120,{last}")) == 3
+
+
+def swinging(centre, step, spell, outside=None):
+    """A day of air that swings by 3 K, in a sensor's steps."""
+    air = np.round((centre + 1.5 * np.sin(np.arange(300) / 3.1)) / step) * step
+    rows = (f"{300 * n},{spell(value)},{outside(n) if outside else ''}\n" for n, value in enumerate(air))
+    return "time,t_in,t_amb\n" + "".join(rows), air
+
+
+@pytest.mark.parametrize(
+    ("step", "decimals", "outside"), [(0.1, 1, None), (0.0625, 2, None), (0.01, 1, lambda n: 70 + n % 30)]
+)
+def test_a_frozen_log_shows_that_it_is_in_fahrenheit(load, step, decimals, outside):
+    content, air = swinging(-18, step, lambda c: f"{c * 1.8 + 32:.{decimals}f}", outside)
+    recording = load(content)
+    assert recording.rows[:, T_IN] / 100 == pytest.approx(air, abs=0.04)
+    assert "read as °F" in recording.notes[0]
+    assert abs(load(content, temperature_unit="c").rows[:, T_IN].mean()) < 100
+
+
+@given(
+    st.integers(-30, 25),
+    st.sampled_from([0.01, 0.05, 0.0625, 0.1, 1 / 18, 0.125, 0.2, 0.25, 0.3, 0.5, 5 / 9, 1]),
+    st.integers(1, 3),
+    st.sampled_from([None, lambda n: 30 + n % 35, lambda n: 85.0 if n < 140 else 30]),
+)
+def test_a_log_in_celsius_is_never_doubted(tmp_path_factory, centre, step, decimals, outside):
+    content, air = swinging(centre, step, lambda c: f"{c:.{decimals}f}", outside)
+    path = tmp_path_factory.getbasetemp() / "celsius.csv"
+    path.write_text(content)
+    [recording] = read([path], ReadOptions(setpoint_c=centre))
+    assert recording.rows[:, T_IN] / 100 == pytest.approx(air, abs=0.06)
+
+
+def test_one_file_shows_the_unit_of_those_joined_to_it(tmp_path):
+    (tmp_path / "air.csv").write_text("time,t_in\n" + "".join(f"{60 * n},-4\n" for n in range(9)))
+    (tmp_path / "deck.csv").write_text("time,t_amb\n" + "".join(f"{60 * n},{77 + n}\n" for n in range(9)))
+    [recording] = read([tmp_path / "air.csv", tmp_path / "deck.csv"], ReadOptions(join=True))
+    assert recording.rows[0, [T_IN, T_AMB]].tolist() == [-2000, 2500]

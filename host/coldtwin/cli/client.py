@@ -186,9 +186,7 @@ def set_node(
             note(f"Node {node} now runs {name}.")
         if container is not None:
             loop.run(client.start_trip(node, container, setpoint, low, high))
-            note(
-                f"Node {node} has started a new trip, and learns this cargo afresh. Reports show it once pulled."
-            )
+            note(f"Node {node} has started a new trip, and learns this cargo afresh.")
         for source in filter(None, (settings, wanted)):
             changed = ", ".join(map(key_of, loop.run(client.change_settings(node, source))))
             note(f"Node {node} changed {changed}." if changed else f"Node {node} had those already.")

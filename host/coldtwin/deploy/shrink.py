@@ -1,8 +1,8 @@
 """Takes out of the firmware's source what only a reader needs, since a board holds every name in RAM.
 
 Integer constants are written in place, private and local names are shortened, and what is there for type
-checkers goes. Public functions, classes and attributes keep their names, and every statement keeps its line
-number, so a board's traceback can be read against the source.
+checkers or the host goes. Public functions, classes and attributes keep their names, and every statement
+keeps its line number, so a board's traceback can be read against the source.
 """
 
 import ast
@@ -29,6 +29,9 @@ def shrink(sources: Mapping[str, str], staged: Collection[str]) -> dict[str, str
     needed_outside = {name for tree in others for name in _names_used(tree)}
     for path, tree in shrunk.items():
         _Inliner(constants[path], needed_outside).visit(tree)
+    borrowed = {name for tree in trees.values() for name in _names_used(tree)}
+    for tree in shrunk.values():
+        _drop_unread(tree, borrowed)
     keywords = {
         node.arg for tree in trees.values() for node in ast.walk(tree) if isinstance(node, ast.keyword)
     }
@@ -128,6 +131,23 @@ class _Inliner(ast.NodeTransformer):
         if names and all(name in self._values and name not in self._needed_outside for name in names):
             return None
         return self.generic_visit(node)
+
+
+def _drop_unread(tree: ast.Module, borrowed: Collection[str]) -> None:
+    """Imports that only gave constants, and text that no module of the firmware reads."""
+    read = {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    }
+
+    def is_needed(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.ImportFrom():
+                return not read.isdisjoint(_names_bound(statement))
+            case ast.Assign([ast.Name(name)], ast.Constant(str())) if name.isupper():
+                return name in read or name in borrowed
+        return True
+
+    tree.body = list(filter(is_needed, tree.body))
 
 
 def _short_names(prefix: str, taken: Collection[str]) -> Iterator[str]:

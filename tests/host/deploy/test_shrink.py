@@ -9,6 +9,7 @@ UNITS = """
 LOW, HIGH = range(2)
 COLD = -HIGH * 5
 NEEDED_BY_A_TOOL = 3
+ONLY_FOR_THE_HOST = "text"
 """
 METER = '''"""A module
 with a docstring."""
@@ -43,9 +44,11 @@ SOURCES = {
 def test_names_go_while_the_result_and_the_line_numbers_stay():
     shrunk = shrink(SOURCES, ["units.py", "meter.py"])
     meter, scope = shrunk["meter.py"], {}
-    exec(meter.replace("from coldtwin_node import units", ""), scope)
+    exec(meter, scope)
     assert scope["result"] == 100 + 7 + 25 + 4000
-    assert not any(name in meter for name in ("COLD", "HIGH", "_total", "start_value", "TYPE_CHECKING"))
+    assert not any(
+        name in meter for name in ("import", "COLD", "HIGH", "_total", "start_value", "TYPE_CHECKING")
+    )
     assert shrunk["units.py"].strip() == "NEEDED_BY_A_TOOL = 3"
     assert [node.lineno for node in ast.walk(ast.parse(meter)) if isinstance(node, ast.Return)] == [19]
 

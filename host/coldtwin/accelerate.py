@@ -13,10 +13,10 @@ from coldtwin_node import viper
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that makes no arrays. The machine code is kept on disk."""
     from numba import njit
-    from numba.core.runtime import rtsys
+    from numba.core.runtime.nrt import rtsys
 
     # Counting references to the arrays takes a kernel as long as its work does.
-    dispatcher: Any = njit(cache=True, _nrt=False, no_cfunc_wrapper=True)(function)
+    dispatcher: Any = njit(cache=True, _nrt=False, no_cfunc_wrapper=True)(function)  # pyright: ignore[reportCallIssue]
     # Before it looks in its cache, numba imports its whole compiler, and SciPy: 0.2 s. Stored code needs
     # at most the runtime, and a miss still sets up the rest.
     rtsys.initialize(dispatcher.targetctx)

@@ -52,7 +52,9 @@ def _read_options(
     join: Annotated[
         bool, typer.Option("--join", help="The temperature files all belong to one unit.")
     ] = False,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
+    sheet: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of a workbook, or a file in a zip.")
+    ] = None,
     rate: Annotated[float | None, typer.Option(metavar="HZ", help="For files with no time column.")] = None,
     time_unit: Annotated[TimeUnit | None, typer.Option(help="Of a count that names none.")] = None,
     date_order: Annotated[DateOrder | None, typer.Option(help="For dates such as 03/04/2026.")] = None,

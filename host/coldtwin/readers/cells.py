@@ -12,9 +12,11 @@ Kind = Literal["number", "moment", "state", "blank", "text"]
 _UNIT = r"(?:[°º�]\s*[CF]?|deg\s*[CF]|[CFK%℃℉]|g|m/s(?:\^?2|²))"
 _NUMBER = re.compile(rf"[-+−]?[\d.,\u00a0\u202f]*\d\.?(?:e[-+]?\d+)?\s*{_UNIT}?", re.IGNORECASE)
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DATE = rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|(?:\d\d?\w{{0,2}}[-/. ]*)?(?:{'|'.join(MONTHS)})[a-z]*[-/. ]*\d"
+_DATE = (
+    rf"\d{{1,4}}[-/.年]\d\d?[-/.月]\d{{1,4}}|(?:\d\d?\w{{0,2}}[-/. ]*)?(?:{'|'.join(MONTHS)})[a-z]*[-/. ]*\d"
+)
 _MOMENT = re.compile(
-    rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})|(?:\d+ days?,? )?\d{{1,4}}:\d\d|\d{{8}}[T _]\d\d:?\d\d|20\d{{12}}$",
+    rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})|(?:\d+ days?,? )?\d{{1,4}}:\d|\d{{8}}[T _]\d\d:?\d\d|20\d{{12}}$",
     re.IGNORECASE,
 )
 _BLANK = re.compile(r"[-−–—?*]*|#.*|n/?a|nan|null|none|nil|no ?data|outrng|err(?:or)?", re.IGNORECASE)

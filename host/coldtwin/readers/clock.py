@@ -98,6 +98,8 @@ class Calendar(Clock):
 
     def __init__(self, table: Table, columns: list[Column], options: ReadOptions) -> None:
         super().__init__(table, columns, options)
+        self._has_day_shares = dates.are_day_shares(columns[-1].sample)
+        self._last_day = columns[0].sample[0]
         first = pl.DataFrame({column.key: column.sample[:1] for column in columns})
         moment = self._moments(first)[0]
         fields = dates.parts(pl.Series([moment])).row(0, named=True)
@@ -141,7 +143,12 @@ class Calendar(Clock):
 
     def _moments(self, block: pl.DataFrame) -> pl.Series:
         texts = [block[column.key] for column in self.columns]
-        return dates.joined(*texts) if len(texts) == 2 else texts[0]
+        if len(texts) == 1:
+            return texts[0]
+        # A printout gives the date only where it changes.
+        days, clocks = texts[0].forward_fill().fill_null(self._last_day), texts[1]
+        self._last_day = days[-1]
+        return dates.joined(days, dates.day_shares_as_clocks(clocks) if self._has_day_shares else clocks)
 
     def _find_order(self) -> DateOrder:
         seen: dict[str, None] = {}

@@ -1,13 +1,14 @@
 """Dates and clock times as people write them, to microseconds."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import pairwise
 
 import polars as pl
 
 from coldtwin.readers.cells import MONTHS
+from coldtwin.readers.cells import numbers as read_numbers
 from coldtwin.readers.options import DateOrder
 
 MICROSECONDS = 1_000_000
@@ -16,7 +17,7 @@ DAY_US = 86400 * MICROSECONDS
 OFFSET = r"[-+][01]?\d(?::?\d\d)?"
 ELAPSED_DAYS = r"^(\d{1,4}) days?"  # as pandas writes a duration
 _MOMENT = (
-    r"(?i)^\s*(?<date>.*?)[\sT_,]*?(?<hour>\d{1,4}):(?<minute>\d\d)(?::(?<second>\d\d?)(?:[.,:](?<fraction>\d+))?)?"
+    r"(?i)^\s*(?<date>.*?)[\sT_,]*?(?<hour>\d{1,4}):(?<minute>\d\d?)(?::(?<second>\d\d?)(?:[.,:](?<fraction>\d+))?)?"
     rf"\s*(?:(?<half>[ap])(?:\.?\s?m)?(?-u:\b)\.?)?\s*(?<utc>Z|UTC|GMT)?\s*(?<offset>{OFFSET})?\s*(?<rest>[^:]*)$"
 )
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(\d\d)"
@@ -37,9 +38,19 @@ def is_date(text: str) -> bool:
 
 
 def joined(dates: pl.Series, clocks: pl.Series) -> pl.Series:
-    """A printout gives the date only where it changes, and may give the hour alone."""
+    """A printout may give the hour alone."""
     clocks = clocks.str.replace(_DAY_ZERO, "").str.replace(r"^\s*(\d\d?)\s*$", "$1:00")
-    return dates.forward_fill().str.replace(r"[ T]0?0:00(:00)?$", "") + " " + clocks
+    return dates.str.replace(r"[ T]0?0:00(:00)?$", "") + " " + clocks
+
+
+def are_day_shares(cells: Sequence[str]) -> bool:
+    """A spreadsheet's clock times that have lost their format: 0.75 is 18:00."""
+    return all(re.fullmatch(r"0([.,]\d+)?", cell) for cell in cells) and any(len(cell) > 4 for cell in cells)
+
+
+def day_shares_as_clocks(cells: pl.Series) -> pl.Series:
+    seconds = (read_numbers(cells, None) * 86400).round().cast(pl.Int64, strict=False)
+    return (seconds * 1000 * MICROSECONDS).cast(pl.Time, strict=False).dt.to_string("%T").fill_null(cells)
 
 
 def parts(moments: pl.Series) -> pl.DataFrame:

@@ -50,5 +50,5 @@ def _are_converted(values: NDArray[np.float64]) -> bool:
 
 def holds_setpoint_only_in_fahrenheit(values: NDArray[np.float64], booked_c: float) -> bool:
     """This settles nothing: a box booked at -18 °C, which is 0 °F, may really have been set to 0 °C."""
-    coldest, usual = np.percentile(values, (5, 50))
+    coldest, usual = np.percentile(values, (0.5, 50))
     return abs((usual - 32) / 1.8 - booked_c) < _AT_SETPOINT_K and coldest > booked_c + _OFF_SETPOINT_K

@@ -1,4 +1,4 @@
-"""A file, or a workbook's sheet, as blocks of whole lines. Reading in blocks keeps memory bounded."""
+"""A file, a workbook's sheet or a file in a zip, as blocks of whole lines, which keep memory bounded."""
 
 import fnmatch
 import io
@@ -7,7 +7,9 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from typing import IO, Any
 
 import webencodings
 
@@ -16,6 +18,7 @@ from coldtwin.errors import InputError
 MAX_TEXT_BYTES = 2 * 1024**3
 MAX_WORKBOOK_BYTES = 300 * 1024**2  # unpacked
 MAX_SHEET_CELLS = 16 * 1024**2  # empty ones too, since they take memory
+MAX_ZIPPED_FILES = 20
 MAX_LINE_CHARACTERS = 64 * 1024
 BLOCK_BYTES = 4 * 1024**2
 
@@ -24,22 +27,28 @@ TextBlocks = Callable[[], Iterator[str]]
 
 
 def sheets_of(source: str) -> dict[str, TextBlocks]:
-    """A workbook's sheets by name. A text file has one sheet, with no name."""
+    """A workbook's sheets or a zip's files, by name. A text file has one sheet, with no name."""
     if os.path.isdir(source):
         raise InputError(f"{source} is a folder. Name the recordings in it.")
     if not os.path.isfile(source):
         raise InputError(f"{source}: no such file. Check the path.")
-    if os.path.getsize(source) > MAX_TEXT_BYTES:
-        raise InputError(f"{source} is over the limit of {MAX_TEXT_BYTES >> 30} GiB. Split it by date.")
+    _refuse_large_text(source, os.path.getsize(source))
     if source.lower().endswith((".xlsx", ".xlsm", ".xls", ".ods")):
         return _workbook(source)
-    return {"": partial(_text_blocks, source)}
+    if source.lower().endswith(".zip"):
+        return _archive(source)
+    return {"": partial(_text_blocks, source, partial(open, source, "rb"))}
 
 
-def _text_blocks(source: str) -> Iterator[str]:
+def _refuse_large_text(source: str, size: int) -> None:
+    if size > MAX_TEXT_BYTES:
+        raise InputError(f"{source} is over the limit of {MAX_TEXT_BYTES >> 30} GiB. Split it by date.")
+
+
+def _text_blocks(source: str, opener: Callable[[], AbstractContextManager[IO[Any]]]) -> Iterator[str]:
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     rest = ""
-    with open(source, "rb") as file:
+    with opener() as file:
         pieces, _ = webencodings.iter_decode(iter(partial(file.read, BLOCK_BYTES), b""), "utf-8")
         for piece in pieces:
             text = rest + newlines.decode(str(piece))
@@ -65,6 +74,31 @@ def _end_of_last_row(text: str) -> int:
     if opening >= 0 and text.count('"', 0, end) % 2:
         return text.rfind("\n", 0, opening) + 1
     return end
+
+
+def _archive(source: str) -> dict[str, TextBlocks]:
+    """phyphox exports CSV as a zip: a file for each sensor, and a folder that describes the phone."""
+    with _opened_zip(source) as archive:
+        members = [each for each in archive.infolist() if re.fullmatch(r"(?i)[^/]+\.[ct]sv", each.filename)]
+    if not 0 < len(members) <= MAX_ZIPPED_FILES:
+        raise InputError(f"{source} should hold 1 to {MAX_ZIPPED_FILES} CSV files, in no folder. Unpack it.")
+    _refuse_large_text(source, sum(member.file_size for member in members))
+
+    @contextmanager
+    def opened(name: str) -> Iterator[IO[bytes]]:
+        with _opened_zip(source) as archive, archive.open(name) as file:
+            yield file
+
+    return {each.filename: partial(_text_blocks, source, partial(opened, each.filename)) for each in members}
+
+
+@contextmanager
+def _opened_zip(source: str) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # the last, for a password
+        raise InputError(f"{source} cannot be unpacked ({error}). Export it again, or unpack it.") from error
 
 
 def _workbook(source: str) -> dict[str, TextBlocks]:

@@ -30,7 +30,7 @@ _BLOCK_ROWS = 1 << 18
 
 Plan = tuple[Table, Clock, dict[str, Column]]
 """A table, its time, and its columns by role."""
-_Units = dict[str, str | None]
+_Units = Mapping[str, str | None]
 
 
 def read_unit(plans: Sequence[Plan], options: ReadOptions) -> PackedThermalRecording:
@@ -70,12 +70,14 @@ def _read_table(
     readings = {role: _UNIT_WORDS.get(unit or "", "taken as °C") for role, unit in units.items()}
     if "compressor" in columns:
         readings["compressor"] = _scale_compressor(table, columns["compressor"], timeline, options)
+    # Outside air would have shown °F, and a controller set to the wrong scale has an alert of its own.
+    booked_c = None if columns.keys() & {"t_amb", "t_set"} else options.setpoint_c
     for role, column in columns.items():
         present = timeline.values[role] != MISSING
         values = timeline.values[role][present]
         _refuse_unreadable(table, role, column, values)
         if role in units and not units[role] and len(values):
-            _refuse_doubtful_celsius(table, role, column, values, options.setpoint_c)
+            _refuse_doubtful_celsius(table, role, column, values, booked_c)
         missing = len(present) - np.count_nonzero(present)
         details = filter(None, (readings.get(role), missing and f"{missing} of {len(present)} missing"))
         table.notes.append(", ".join([f"{role} from {column.label}", *map(str, details)]))

@@ -59,6 +59,8 @@ def _is_named_and_all(column: Column, pattern: str) -> bool:
 
 
 def _is_clock_alone(column: Column) -> bool:
+    if _strength(column) and column.unit is None and dates.are_day_shares(column.sample):
+        return True
     if "date" not in column.name.lower() and _is_named_and_all(
         column, _BARE_HOUR if column.unit == "h" else _BARE_CLOCK
     ):

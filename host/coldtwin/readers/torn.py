@@ -1,7 +1,6 @@
 """Tells a last line that a power cut tore from one that only lacks its line end."""
 
 import re
-from collections.abc import Sequence
 
 from coldtwin.readers.cells import kind_of
 from coldtwin.readers.layout import split_line

@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -67,9 +69,9 @@ def test_a_doubtful_unit_names_the_option(load, header, columns, options, messag
         load(header, *columns, **options)
 
 
-def test_witmotion_milliseconds_are_not_zero_padded(tmp_path):
+def test_witmotion_times_are_not_zero_padded(tmp_path):
     rows = (
-        f"2026-6-8 11:15:{20 + n // 200}.{n % 200 * 5}\tWT901\t" + "\t".join(map(str, SIGNAL_G[n]))
+        f"2026-6-8 11:5:{8 + n // 200}.{n % 200 * 5}\tWT901\t" + "\t".join(map(str, SIGNAL_G[n]))
         for n in range(600)
     )
     (tmp_path / "wit.txt").write_text("\n".join(["time\tDeviceName\tAccX(g)\tAccY(g)\tAccZ(g)", *rows]))
@@ -115,3 +117,27 @@ def test_a_raw_witmotion_capture(tmp_path):
     assert_is_the_signal(read([tmp_path / "wit.bin"], ReadOptions(rate_hz=200))[0])
     with pytest.raises(InputError, match="--rate"):
         read([tmp_path / "wit.bin"])
+
+
+def test_a_phyphox_zip_is_read_as_it_comes(tmp_path):
+    header = ",".join(['"Time (s)"', *(f'"Acceleration {axis} (m/s^2)"' for axis in "xyz")])
+    rows = (
+        ",".join(f"{value:.9E}" for value in row) for row in np.column_stack([TIME_S, SIGNAL_G * 9.80665])
+    )
+    samples, path = "\n".join([header, *rows]), tmp_path / "ride.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("Accelerometer.csv", samples)
+        archive.writestr("meta/time.csv", "event,experiment time,system time\nSTART,0,1.7E9\nPAUSE,3,1.7E9\n")
+    assert_is_the_signal(read([path])[0])
+
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("Gyroscope.csv", samples.replace("Acceleration", "Gyroscope"))
+    with pytest.raises(InputError, match=r'--sheet "Accelerometer\.csv"'):
+        read([path])
+    assert_is_the_signal(read([path], ReadOptions(sheet="accelerometer.csv"))[0])
+
+    whole = path.read_bytes()
+    for damaged in (whole[:-30], whole[:500] + bytes(50) + whole[550:]):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match=r"ride\.zip cannot be unpacked"):
+            read([path])

@@ -98,6 +98,15 @@ SAME_LOG = {
     "a fixed moment beside the time": table(
         "Started,Logged,t_in,Comp", "2026-01-01 08:00,{time},{air},{on:d}"
     ),
+    "nothing padded": table(
+        row="{time.year}/{time.month}/{time.day} {time.hour}:{time.minute}:0,{air},{on:d}"
+    ),
+    "a Chinese or Japanese date": table(row="{time.year}年{time.month}月{time.day}日 {time:%R},{air},{on:d}"),
+    "the clock as a share of the day": re.sub(
+        r"(\d\d):(\d\d)",
+        lambda clock: f"{int(clock[1]) / 24 + int(clock[2]) / 1440:.9g}",
+        table("Date,Time,t_in,Comp", "{time:%F,%R},{air},{on:d}"),
+    ),
     "R's write.csv": numbered(table('"","time","t_in","compressor"'), ","),
     "R's write.table": numbered(table('"time" "t_in" "compressor"', "{time} {air} {on:d}"), " ").replace(
         " 00:00:00", ""
@@ -120,7 +129,10 @@ def test_every_spelling_of_a_log_reads_the_same(load, content):
     assert (essentials(recording), recording.start) == (EXPECTED, START)
 
 
-@pytest.mark.parametrize("name", ["a preamble", "BOM and Windows line ends", "UTF-16", "month names"])
+@pytest.mark.parametrize(
+    "name",
+    ["a preamble", "BOM and Windows line ends", "UTF-16", "month names", "the date only where it changes"],
+)
 def test_block_boundaries_change_nothing(load, monkeypatch, name):
     monkeypatch.setattr(text, "BLOCK_BYTES", 601)
     assert essentials(load(SAME_LOG[name])) == EXPECTED
@@ -439,3 +451,16 @@ def test_one_file_shows_the_unit_of_those_joined_to_it(tmp_path):
     (tmp_path / "deck.csv").write_text("time,t_amb\n" + "".join(f"{60 * n},{77 + n}\n" for n in range(9)))
     [recording] = read([tmp_path / "air.csv", tmp_path / "deck.csv"], ReadOptions(join=True))
     assert recording.rows[0, [T_IN, T_AMB]].tolist() == [-2000, 2500]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "time,t_in,t_set\n" + "".join(f"{60 * n},0.{n % 5},0\n" for n in range(300)),
+        "time,t_in,t_amb\n" + "".join(f"{60 * n},0.{n % 5},25\n" for n in range(300)),
+        "time,t_in\n" + "".join(f"{60 * n},{-18 if n < 6 else 0}\n" for n in range(300)),
+    ],
+    ids=["a wrong setpoint", "mild air outside", "a thaw"],
+)
+def test_a_box_that_is_really_at_zero_is_left_to_the_alerts(load, content):
+    assert "taken as °C" in load(content, setpoint_c=-18).notes[0]

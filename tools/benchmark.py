@@ -25,6 +25,12 @@ from coldtwin.client import Client
 
 COLDTWIN = [sys.executable, "-m", "coldtwin"]
 _MONTH_H = 720
+# pandas is quickest on few columns and plain stamps, so these are the hard cases.
+_SHAPES = (
+    ("no time zone", "%FT%T", pl.exclude("time")),
+    ("6 columns, a space in the stamp", "%F %T", pl.col("t_in", "t_amb", "t_set", "compressor", "defrost")),
+    ("3 columns", "%FT%T", pl.col("t_in", "compressor")),
+)
 # A fresh parent, because a child's peak memory counts that of the process which started it.
 _MEASURE = """
 import resource, subprocess, sys, time
@@ -104,8 +110,10 @@ def analyze() -> None:
     timed("analyze", "2 days at 1 min", "analyze", thermal_log(48, 60))
     for days in (3, 30, 300):
         against_pandas(thermal_log(24 * days, 1), f"{days} days at 1 Hz")
-    Path("local.csv").write_bytes(thermal_log(_MONTH_H, 1).read_bytes().replace(b"+00:00", b""))
-    against_pandas(Path("local.csv"), "30 days at 1 Hz, no time zone")
+    for shape, stamp, columns in _SHAPES:
+        month = pl.scan_csv(thermal_log(_MONTH_H, 1), try_parse_dates=True)
+        month.select("time", columns).sink_csv("shaped.csv", datetime_format=stamp)
+        against_pandas(Path("shaped.csv"), f"30 days at 1 Hz, {shape}")
     for minutes in (1, 60, 600):
         timed("analyze", f"{minutes} min at 200 Hz", "analyze", motion_log(minutes))
     timed("analyze --report", "30 days at 1 Hz", "analyze", thermal_log(720, 1), "--report", "analysis.html")

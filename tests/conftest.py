@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from coldtwin import runtime
+from coldtwin.store import Store
 
 ROOT = Path(__file__).parent.parent
 
@@ -52,6 +53,13 @@ def micropython():
 def private_data_folder(tmp_path, monkeypatch):
     """Keeps every test away from the user's own store and keys."""
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user-data"))
+
+
+@pytest.fixture
+def store():
+    """The one that commands use by default."""
+    with Store() as store:
+        yield store
 
 
 @pytest.fixture

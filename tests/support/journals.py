@@ -69,3 +69,8 @@ def pull(journal, store, keys=(KEY,), piece=500, stop_after=None):
                 fetched += len(data)
                 download.receive(name, offset, data)
     return download.finish(), fetched
+
+
+def contents(store):
+    events = [(event.uid, event.to_json(), event.waveform) for event in store.events(NODE)]
+    return events, store.readings(NODE).rows.tolist(), store.journals(NODE)

@@ -8,14 +8,13 @@ import numpy as np
 from coldtwin.bundle import shipped
 from coldtwin.compiler.packaging import package
 from coldtwin.deploy.firmware import PACKAGE, compile_modules
-from coldtwin.journal.intake import Download
 from coldtwin.profiles import load_profile
 from coldtwin.sim.voyage import simulate
 from coldtwin.store import Store
 from coldtwin_node import settings as node_settings
 from coldtwin_node.journal import Journal
 from support.boards import on_unix
-from support.journals import KEY, NODE
+from support.journals import KEY, NODE, pull
 from support.rig import Rig
 
 DANFOSS = load_profile("danfoss").to_node()
@@ -58,11 +57,8 @@ def staged_rig(root, **settings):
 def pulled(journal, folder):
     """Events and readings, from a journal that must verify."""
     with Store(folder / "store.sqlite") as store:
-        download = Download(store, [journal.key], journal.read("index", 0, 1 << 16)[0])
-        while wanted := download.wanted():
-            for name, start, end, _ in wanted:
-                download.receive(name, start, journal.read(name, start, end - start)[0])
-        assert not download.finish().problems
+        receipt, _ = pull(journal, store, [journal.key], piece=1 << 16)
+        assert not receipt.problems
         return store.events(NODE), store.readings(NODE)
 
 

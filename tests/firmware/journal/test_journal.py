@@ -3,7 +3,6 @@ import random
 import pytest
 
 from coldtwin.journal.files import import_path
-from coldtwin.store import Store
 from coldtwin_node.journal import Journal
 from coldtwin_node.journal.sealing import Key
 from coldtwin_node.samples import MISSING, SAMPLE_WIDTH, TIME
@@ -16,12 +15,6 @@ PICO_W_BYTES = 128 * 4096
 @pytest.fixture
 def folder(tmp_path):
     return tmp_path / "journal"
-
-
-@pytest.fixture
-def store():
-    with Store() as store:
-        yield store
 
 
 def test_an_alert_is_announced_only_once_it_is_on_flash(folder):

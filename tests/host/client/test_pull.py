@@ -21,7 +21,7 @@ from coldtwin.keys import Keyring, new_key
 from coldtwin.store import Store
 from coldtwin.virtual.ble_backend import VirtualClient, VirtualScanner
 from support.bench import bench, client_for
-from support.journals import CONTAINER, KEY, NODE, small_journal
+from support.journals import CONTAINER, KEY, NODE, contents, small_journal
 
 
 def node_with(tmp_path, hours, mtu=247):
@@ -34,11 +34,6 @@ def pull(client, **options):
     receipt = asyncio.run(client.pull(NODE, **options))
     assert receipt.problems == []
     return receipt
-
-
-def contents(store):
-    events = [(event.uid, event.to_json(), event.waveform) for event in store.events(NODE)]
-    return events, store.readings(NODE).rows.tolist(), store.journals(NODE)
 
 
 def test_a_pull_brings_alerts_first_sets_the_clock_and_then_finds_nothing_new(tmp_path):

@@ -9,18 +9,7 @@ from coldtwin.journal.intake import Download
 from coldtwin.keys import new_key
 from coldtwin.store import Store
 from coldtwin_node.journal import Journal
-from support.journals import KEY, NODE, pull, record_minutes, small_journal
-
-
-@pytest.fixture
-def store():
-    with Store() as store:
-        yield store
-
-
-def contents(store):
-    events = [(event.to_json(), event.uid, event.waveform) for event in store.events(NODE)]
-    return events, store.readings(NODE).rows.tolist(), store.journals(NODE)
+from support.journals import KEY, NODE, contents, pull, record_minutes, small_journal
 
 
 def reboot_with(folder, *causes):

@@ -10,7 +10,6 @@ from coldtwin.errors import InputError
 from coldtwin.journal.blocks import find_blocks
 from coldtwin.journal.files import import_path
 from coldtwin.keys import new_key, write_key_file
-from coldtwin.store import Store
 from coldtwin_node.journal import Journal
 from support.journals import KEY, NODE, record_minutes, small_journal, waveform
 
@@ -22,12 +21,6 @@ def flash(tmp_path):
     small_journal(tmp_path / "flash")
     write_key_file(tmp_path / "node.key", [KEY])
     return tmp_path / "flash"
-
-
-@pytest.fixture
-def store():
-    with Store() as store:
-        yield store
 
 
 def blocks_of(path):

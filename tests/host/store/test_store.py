@@ -13,12 +13,6 @@ from coldtwin_node.samples import TIME
 from support.journals import CONTAINER, KEY, NODE, WALL_S, pull, record_minutes, small_journal
 
 
-@pytest.fixture
-def store():
-    with Store() as store:
-        yield store
-
-
 def boot(folder, wall_s=None):
     journal = Journal(str(folder), KEY, 500_000)
     journal.boot_wall_s = wall_s

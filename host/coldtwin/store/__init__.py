@@ -5,7 +5,7 @@ import math
 import sqlite3
 import struct
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -217,15 +217,19 @@ class Store:
             raise InputError(f"{self.path}: was written by a newer coldtwin. Update this one.")
         try:
             if not tables:
-                schema = files(__name__).joinpath("schema.sql").read_text("utf-8")
-                stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION};"
-                self._db.executescript(
-                    f"BEGIN IMMEDIATE; {schema} {stamp} COMMIT; PRAGMA journal_mode = WAL;"
-                )
+                self._create()
             # A power cut may then undo the last transactions, which the next download fetches again.
             self._db.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             raise self._unusable(error) from None
+
+    def _create(self) -> None:
+        # SQLite does not wait for this lock. Before any table exists, its holder is making the same change.
+        with suppress(sqlite3.OperationalError):
+            self._db.execute("PRAGMA journal_mode = WAL")
+        schema = files(__name__).joinpath("schema.sql").read_text("utf-8")
+        stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION};"
+        self._db.executescript(f"BEGIN IMMEDIATE; {schema} {stamp} COMMIT;")
 
     def _unusable(self, error: sqlite3.Error) -> InputError:
         return InputError(f"{self.path}: cannot be used as a store ({error}). Check --store and the disk.")

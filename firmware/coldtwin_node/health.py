@@ -31,8 +31,10 @@ class Health:
         self._seen_singly: "list[int]" = []
         try:
             version, hangs, through, singly = json.loads(files.read(self._path) or b"")
-            if version == _STATE_VERSION and through <= node.journal.sequence:
-                self.hangs, self.seen_through, self._seen_singly = int(hangs), through, list(singly)
+            if version == _STATE_VERSION and max([through] + singly) <= node.journal.sequence:
+                self.hangs, self.seen_through, self._seen_singly = int(hangs), through, singly
+            else:  # it is of an erased journal, whose numbers new alerts will take
+                files.remove(self._path)
         except (ValueError, TypeError):
             pass  # every alert then counts as unseen, which is the safe mistake
         self.crashes = self.longest_poll_ms = 0

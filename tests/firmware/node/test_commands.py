@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -68,6 +69,22 @@ def test_the_node_shows_an_alert_until_each_is_acknowledged(rig):
     assert rig.ask("status")["health"] == "alert"
     assert rig.ask("ack", through=2, by="A") == {"unacknowledged": 0}
     assert rig.ask("status")["health"] == "learning"
+
+
+@pytest.mark.parametrize("which", ["alert", "through"])
+def test_acknowledgements_of_an_erased_journal_hide_no_new_alert(rig, tmp_path, which):
+    def raise_two_alerts():
+        for _ in range(2):
+            rig.node.log("tilt", {})
+        rig.run(1)
+
+    raise_two_alerts()
+    rig.ask("ack", by="A", **{which: 2})
+    shutil.rmtree(tmp_path / "journal")
+    rig.boot()
+    raise_two_alerts()
+    rig.boot()
+    assert rig.ask("status")["unacknowledged"] == 2
 
 
 def test_a_new_key_opens_the_whole_journal_after_a_reboot(rig, tmp_path):

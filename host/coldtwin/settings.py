@@ -40,7 +40,9 @@ def _profile(name: Any, info: ValidationInfo) -> Any:
 
 
 Value = TypeVar("Value")
-OrNone = Annotated[Value | None, BeforeValidator(lambda value: None if value == "none" else value)]
+OrNone = Annotated[
+    Value | None, BeforeValidator(lambda value: None if str(value).lower() == "none" else value)
+]
 """TOML has no null, so the word "none" clears a setting."""
 Celsius = Annotated[float, Field(ge=-80, le=80)]
 ProbeId = Annotated[str, AfterValidator(_probe_id)]
@@ -119,8 +121,9 @@ class Settings(Table):
         for key, value in self.model_dump(exclude_unset=True, exclude={"version", "controller"}).items():
             name, factor = _IN_NODE_UNITS.get(key, (key, None))
             if isinstance(value, dict):
-                value = {role: sensor for role, sensor in value.items() if sensor} or None
-            changes[name] = round(value * factor) if factor and value is not None else value
+                changes[name] = {role: sensor for role, sensor in value.items() if sensor} or None
+            else:
+                changes[name] = round(value * factor) if factor and value is not None else value
         return changes
 
 

@@ -5,7 +5,7 @@ import difflib
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -25,7 +25,7 @@ class BadKey(ValueError):
 
 
 class Table(BaseModel):
-    """A TOML table in which a misspelt key is a mistake."""
+    """A TOML table in which a misspelt key is a mistake, and a choice may be in any letter case."""
 
     model_config = ConfigDict(allow_inf_nan=False, frozen=True)
 
@@ -41,7 +41,15 @@ class Table(BaseModel):
                 raise BadKey(key, f"no such key here. {advice}")
             if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
                 raise BadKey(key, "this is not a switch. Give it a value, or leave it out.")
-        return values
+        return {key: _as_chosen(value, cls.model_fields[key].annotation) for key, value in values.items()}
+
+
+def _as_chosen(value: Any, annotation: Any) -> Any:
+    """The choice among an annotation's literals that a value spells, or else the value."""
+    for part in get_args(annotation):
+        is_spelt = isinstance(part, str) and isinstance(value, str) and part.lower() == value.lower()
+        value = part if is_spelt else _as_chosen(value, part)
+    return value
 
 
 def load(path: Path, model: type[SomeTable]) -> SomeTable:
@@ -62,6 +70,8 @@ def load(path: Path, model: type[SomeTable]) -> SomeTable:
         raise InputError(f"{path}: {f'line {line}: ' if line else ''}{dotted(keys)}: {advice}") from None
     except (ValueError, RecursionError) as error:
         advice = 'Write key = value once for each key, with text in "quotes" and a point in decimals.'
+        if any(mark.encode() in data for mark in "\N{NO-BREAK SPACE}“”"):
+            advice += " Retype the no-break spaces or curly quotes that this file holds."
         raise InputError(f"{path}: not valid TOML: {error}. {advice}") from None
 
 

@@ -91,6 +91,11 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     assert load_settings(from_notepad) == load_settings(write(tmp_path, EVERYTHING))
 
 
+def test_choices_may_be_in_any_letter_case():
+    written = {"rtc": "DS3231", "low": "None", "controller.parity": "EVEN", "contacts.door": "Open"}
+    assert parse_changes(written) == parse_changes({key: value.lower() for key, value in written.items()})
+
+
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 @pytest.mark.parametrize(
     ("right", "wrong", "message"),
@@ -125,8 +130,9 @@ def test_a_mistake_is_named_by_key_and_line(tmp_path, right, wrong, message, lin
         (b"low = " + b"[" * 9000, "not valid TOML"),
         (b"low = " + b"9" * 9000, "not valid TOML"),
         (b"version = 2", "line 1: version"),
+        ("low\N{NO-BREAK SPACE}= 1".encode(), "line 1, .* no-break spaces"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, content, message):
     with pytest.raises(InputError, match=message):

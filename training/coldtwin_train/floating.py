@@ -24,8 +24,10 @@ _COPY = "coldtwin_floating_"
 _REWRITTEN = (
     "twin",
     "views",
-    "allowances",
     "evidence",
+    "allowances",
+    "novelty",
+    "load",
     "activity",
     "cooling",
     "checks",
@@ -61,6 +63,9 @@ class _FloatingFit:
 
 class _FlooringArray(array):
     """Where a result leaves the method as an integer."""
+
+    def __new__(cls, code: str, values: Any) -> "_FlooringArray":
+        return super().__new__(cls, code, map(math.floor, values))  # pyright: ignore[reportCallIssue]
 
     def __setitem__(self, index: Any, value: Any) -> None:
         super().__setitem__(index, math.floor(value) if isinstance(value, float) else value)

@@ -46,7 +46,8 @@ class ThermalHalf(Half):
     def monitor_for(self, settings: "dict[str, Any]", model: "Any", emit: "Any") -> "Any":
         if settings["thermal_method"] == "default":
             # From the bottom up: five nested imports under a client's command overflow a Pico W's 8 KB stack.
-            __import__("coldtwin_node.thermal.evidence")
+            for name in ("twin", "cooling"):
+                __import__("coldtwin_node.thermal." + name)
         from coldtwin_node.thermal.monitor import ThermalMonitor
 
         if model:

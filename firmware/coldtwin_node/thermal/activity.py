@@ -18,7 +18,7 @@ _AFTER_SETPOINT_S = const(300)
 _AFTER_OUTAGE_S = const(600)
 _AFTER_LOST_TICKS = const(6)
 _AFTER_ONE_LOST_TICKS = const(4)
-_AFTER_UNEVEN_TICKS = const(2)
+_AFTER_UNEVEN_TICKS = const(3)
 _OUTAGE_S = const(900)
 _SLOW_S = const(120)
 _SMALLEST_SETPOINT_CHANGE_CK = const(20)
@@ -82,13 +82,16 @@ class Activity:
         self.mean_air = self.usual_stray = self.strayed_pm = self.coldest_air = 0
         self.was_calm = True
         self.has_defrosted = False
-        self.stillness = self.coarse_pm = 0
+        self.stillness = 0
 
     def modulates(self) -> "bool | None":
         """None until the unit has shown which."""
         if self.stops < _TELLING_STOPS and self.part_load_ticks < _TELLING_PART_LOAD_TICKS:
             return None
         return self.part_load_ticks > _MODULATING_TICKS_A_STOP * self.stops
+
+    def sees_defrosts(self) -> bool:
+        return self.has_defrosted or self.frost_s > 0
 
     def unsettle(self, by_pm: int = _UNSETTLED_PM):
         self.unsettled_pm = max(self.unsettled_pm, by_pm)
@@ -98,15 +101,21 @@ class Activity:
 
     def step(self, tick: "Sequence[int]", period_s: int, booked_cdeg: "int | None"):
         self.period_s = period_s
-        self.hold_s = max(self.hold_s - period_s, 0)
-        self.excused = self.excused and self.hold_s > 0
-        self.unsettled_pm = self.unsettled_pm * 11 // 12
+        if self.hold_s:
+            self.hold_s = max(self.hold_s - period_s, 0)
+            self.excused = self.excused and self.hold_s > 0
+        if self.unsettled_pm:
+            self.unsettled_pm = self.unsettled_pm * 11 // 12
         if self.extra_load_pm:
             self.extra_load_pm = max(self.extra_load_pm - max(period_s // _LOAD_FADES_S_PER_PM, 1), 0)
-        self._follow_setpoint(tick, booked_cdeg)
-        self._follow_silence(tick)
+        self.setpoint_moved_ck = 0
+        if booked_cdeg is not None or not tick[T_SET] == self.setpoint_cdeg == self.new_setpoint_cdeg:
+            self._follow_setpoint(tick, booked_cdeg)
         if tick[T_IN] == MISSING:
+            self.silent_s += tick[SPAN_S]
             return
+        if self.silent_s or tick[SPAN_S] != period_s or tick[SAMPLES] != self.samples_a_tick:
+            self._follow_silence(tick)
         self._follow_air(tick)
         if tick[DOOR] > 0:
             self.excused = True
@@ -117,8 +126,8 @@ class Activity:
             self.resting_s = self.running_s = self.frost_s = 0
             self.hold(max(_AFTER_DEFROST_S, 3 * period_s))
         else:
-            if tick[DEFROST] == 0:
-                self.frost_s = min(self.frost_s + period_s, _LONGEST_FROST_S)
+            if tick[DEFROST] == 0 and self.frost_s < _LONGEST_FROST_S:
+                self.frost_s += period_s
             if self.defrost_s:
                 self._emit("defrost", tick[TIME], 0, {"duration_s": self.defrost_s})
                 self.defrost_s = 0
@@ -135,14 +144,16 @@ class Activity:
             return
         self.was_calm = self.strayed_pm < _UNSETTLED_PM
         stray, reach = air - self.mean_air, 3 * usual + _STRAY
-        beyond_pm = ((stray - reach) >> 8) * _STRAYED_PM_PER_CK
-        most_pm = _UNSETTLED_PM if self.hold_s else _MOST_STRAYED_PM
-        self.strayed_pm = min(max(self.strayed_pm * 9 // 10, beyond_pm), most_pm)
+        if self.strayed_pm or stray > reach:
+            beyond_pm = ((stray - reach) >> 8) * _STRAYED_PM_PER_CK
+            most_pm = _UNSETTLED_PM if self.hold_s else _MOST_STRAYED_PM
+            self.strayed_pm = min(max(self.strayed_pm * 9 // 10, beyond_pm), most_pm)
         if not self.defrost_s:
             self.mean_air += stray // self.memory_ticks
         if self.hold_s:
             return
-        self.usual_stray = max(usual + (min(abs(stray), reach) - usual) // _STRAY_TICKS, 1)
+        size = abs(stray) if -reach < stray < reach else reach
+        self.usual_stray = usual + (size - usual) // _STRAY_TICKS or 1
         # With no setpoint to read, a new low is how a colder one shows. No loss of cooling makes one.
         lower_ck = (self.coldest_air - air) >> 8
         if tick[T_SET] == MISSING and lower_ck > _NEW_LOW_CK:
@@ -153,11 +164,12 @@ class Activity:
         )
         # A probe that rests on one digit hides changes of load that the twin would otherwise explain.
         self.stillness += ((0 if tick[TRAVEL + T_IN] else 1000 << 8) - self.stillness) // _STILLNESS_TICKS
-        self.coarse_pm = max((self.stillness >> 8) - _COARSE_STILLNESS_PM, 0) * 2 // 3
+
+    def coarse_pm(self) -> int:
+        return max((self.stillness >> 8) - _COARSE_STILLNESS_PM, 0) * 2 // 3
 
     def _follow_setpoint(self, tick: "Sequence[int]", booked_cdeg: "int | None"):
         now, before = tick[T_SET], self.setpoint_cdeg
-        self.setpoint_moved_ck = 0
         if now == MISSING:
             if self.new_setpoint_cdeg != MISSING or booked_cdeg is None:
                 return
@@ -182,9 +194,6 @@ class Activity:
     def _follow_silence(self, tick: "Sequence[int]"):
         period_s = self.period_s
         late_s = tick[SPAN_S] - period_s
-        if tick[T_IN] == MISSING:
-            self.silent_s += tick[SPAN_S]
-            return
         silent_s = self.silent_s + max(late_s, 0)
         self.silent_s = 0
         if silent_s >= max(_OUTAGE_S, 2 * period_s):
@@ -204,33 +213,39 @@ class Activity:
         self._add_load(duration_s // _OUTAGE_S_PER_PM)
 
     def _follow_compressor(self, tick: "Sequence[int]"):
-        share, period_s = tick[COMPRESSOR], self.period_s
-        self.duty_ppm += (1000 * share - self.duty_ppm) // max(_DUTY_S // period_s, 2)
-        if 0 < share < FULL_PM and 0 < self.last_share < FULL_PM:
+        share, last_share, period_s = tick[COMPRESSOR], self.last_share, self.period_s
+        self.duty_ppm += (1000 * share - self.duty_ppm) // (
+            _DUTY_S // period_s if 2 * period_s < _DUTY_S else 2
+        )
+        if 0 < share < FULL_PM and 0 < last_share < FULL_PM:
             self.part_load_ticks += 1
-        if share == 0 and self.last_share > 0:
+        if share == 0 and last_share > 0:
             self.stops += 1
-        switched = abs(share - self.last_share) >= (FULL_PM if self.samples_a_tick == 1 else 1)
-        self.same_ticks = 0 if switched else min(self.same_ticks + 1, _MOST_SAME_TICKS)
+        if share != last_share and (self.samples_a_tick > 1 or abs(share - last_share) >= FULL_PM):
+            self.same_ticks = 0
+        elif self.same_ticks < _MOST_SAME_TICKS:
+            self.same_ticks += 1
         if self.same_ticks >= 2:
-            self.steady_ticks[1 if share > 0 else 0] += 1
+            self.steady_ticks[share > 0] += 1
         self.last_share = share
         self.running_s = self.running_s + period_s if share > 0 and not tick[STARTS] else 0
-        self._follow_rests(tick, share, period_s)
+        if share <= 0:
+            self._rest(tick, period_s)
+        elif self.resting_s:
+            rest_s, self.resting_s = min(self.resting_s, self._long_rest_s()), 0
+            self.usual_rest_s += (rest_s - self.usual_rest_s) // _USUAL_RESTS
+            ticks = _MEMORY_RESTS * self.usual_rest_s // period_s
+            self.memory_ticks = min(max(ticks, _SHORTEST_MEMORY_TICKS), _LONGEST_MEMORY_TICKS)
 
-    def _follow_rests(self, tick: "Sequence[int]", share: int, period_s: int):
-        long_rest_s = max(_OUTAGE_S, 3 * self.usual_rest_s, _LONG_REST_TICKS * period_s)
-        if not share and self.duty_ppm > _IDLE_PPM and self.modulates():
-            long_rest_s = _MODULATING_LONG_REST_S
-        if share > 0:
-            if self.resting_s:
-                self.usual_rest_s += (min(self.resting_s, long_rest_s) - self.usual_rest_s) // _USUAL_RESTS
-                ticks = _MEMORY_RESTS * self.usual_rest_s // period_s
-                self.memory_ticks = min(max(ticks, _SHORTEST_MEMORY_TICKS), _LONGEST_MEMORY_TICKS)
-            self.resting_s = 0
+    def _long_rest_s(self) -> int:
+        return max(_OUTAGE_S, 3 * self.usual_rest_s, _LONG_REST_TICKS * self.period_s)
+
+    def _rest(self, tick: "Sequence[int]", period_s: int):
+        self.resting_s = resting_s = self.resting_s + period_s
+        if resting_s < _MODULATING_LONG_REST_S:
             return
-        self.resting_s += period_s
-        if self.resting_s >= long_rest_s:  # unplugged, switched off, or a defrost that has no flag
-            self._after_outage(period_s)
-        if 0 <= self.resting_s - max(_STOPPED_S, 6 * self.usual_rest_s) < period_s:
-            self._emit("stopped", tick[TIME], 0, {"duration_s": self.resting_s, "air_cdeg": tick[T_IN]})
+        under_load = self.duty_ppm > _IDLE_PPM and self.modulates()
+        if under_load or (resting_s >= _OUTAGE_S and resting_s >= self._long_rest_s()):
+            self._after_outage(period_s)  # unplugged, switched off, or a defrost that has no flag
+        if resting_s >= _STOPPED_S and 0 <= resting_s - max(_STOPPED_S, 6 * self.usual_rest_s) < period_s:
+            self._emit("stopped", tick[TIME], 0, {"duration_s": resting_s, "air_cdeg": tick[T_IN]})

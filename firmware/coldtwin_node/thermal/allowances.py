@@ -1,6 +1,7 @@
 """How large a loss must be, and how long it must last, given all that makes the twin less certain."""
 
 from coldtwin_node.samples import DEFROST, DOOR, MISSING
+from coldtwin_node.thermal.evidence import HALF_HOUR, HOUR, LONGEST, MINUTES, TEN_MINUTES
 from coldtwin_node.thermal.twin import AIR, COIL, DROP, DUTY, RETURN, SPLIT
 from coldtwin_node.thermal.views import FEW_SAMPLES, MANY_SAMPLES, SLOWEST_FOR_CYCLES_S
 from coldtwin_node.viper import const
@@ -19,24 +20,42 @@ RECOVERING_PM = const(30)  # of extra load
 LONGEST_DOOR_S = const(1080)
 LONGEST_HEAT_S = const(2700)  # of a defrost that has no flag
 
-# Caution multiplies the floors of the limits. See `Spans.first_over`.
-_CAUTION: "dict[int | None, int]" = {AIR: 3, COIL: 2, SPLIT: 3, RETURN: 4, DROP: 5, DUTY: 6}
-_SLOW_CAUTION = const(10)
-_ONE_SAMPLE_CAUTION = const(2)
+# A span's limit is a floor plus so many tenths of the unit's healthy scatter. A day is too short to show the
+# scatter over the long spans, so they borrow a short one's.
+_SCATTER_OF = (MINUTES, TEN_MINUTES, TEN_MINUTES, HALF_HOUR, TEN_MINUTES)
+_LIMITS: "dict[int | None, tuple[tuple[int, ...], ...]]" = {
+    # floors, tenths of scatter, and the per cents added of: passing doubt, novelty, extra load
+    AIR: ((16, 5, 5, 7, 34), (76, 52, 35, 22, 60), (150, 160, 5)),
+    COIL: ((7, 5, 6, 6, 36), (69, 48, 39, 27, 41), (90, 100, 4)),
+    SPLIT: ((12, 7, 10, 9, 36), (45, 50, 28, 21, 45), (110, 90, 20)),
+    RETURN: ((12, 10, 8, 10, 40), (42, 42, 42, 22, 45), (350, 110, 45)),
+    DROP: ((68, 36, 44, 30, 42), (60, 52, 22, 15, 4), (100, 150, 10)),
+    DUTY: ((0, 0, 0, 50, 45), (0, 0, 0, 14, 4), (100, 200, 100)),
+}
+_PASSING_TENTHS = (10, 10, 7, 6, 3)  # of what passes in an hour or so, that each span feels
+# With fewer samples, less is known of when the compressor switched, and the probes' digits show.
+_FEW_SAMPLES_PM: "dict[int | None, int]" = {AIR: 350, COIL: 400}  # more for each limit
+_FEW_SAMPLES_OTHER_PM = const(150)
+_SLOW_PM = const(1000)
 
-# Slack is added to the limits.
+# What is added to every limit.
 _UNTRAINED_PM = const(300)
 _AMPLE_S = const(15 * 3600)  # a twin that was taught for less is trusted less
-_UNTAUGHT_S_PER_PM = const(700)
-_NO_AMBIENT_PM = const(70)
-_RETURN_PM = const(40)
-_NEW_NORM_PM = const(25)  # once strength is measured from another setpoint's
+_UNTAUGHT_S_PER_PM = const(800)
+_UNMEASURED_TICKS_PER_PM = const(20)  # and so is a scatter from less than the usual stretch
+_UNSEEN_FROST_PM = const(10)
 _LIGHT_LOAD_PM = const(150)
+
+# And to the longest span's, or in part to the others.
+_NO_AMBIENT_PM = const(70)
+_NEW_NORM_PM = const(16)  # once strength is measured from another setpoint's
 
 # A gradual loss is confirmed by ticks over its limit.
 _CONFIRMING_TICKS = const(2)
+_MORE_IF_WARM_S = const(420)
 _MORE_TICKS_IF_SLOW = const(2)
 _MORE_TICKS_IF_SLOW_RETURN = const(6)
+_DOOR_PM = const(250)
 _STILL_AIR_PM = const(20)
 _CLEAR_OF_START_S = const(180)
 
@@ -44,6 +63,7 @@ _CLEAR_OF_START_S = const(180)
 _CALM_AIR_PM = const(150)
 _DEAD_WAIT_S = const(120)
 _PLAIN_WAIT_S = const(180)
+_FAILED_START_WAIT_S = const(300)
 _UNSURE_WAIT_S = const(420)
 _DOOR_AFTERMATH_S = const(300)
 _UNLIKE_A_DOOR_S = const(420)
@@ -51,42 +71,42 @@ _WAIT_S_PER_PM = const(2)
 _SLOW_WAIT_TICKS = const(8)
 
 
-def caution(twin: "Twin", unit: "Activity") -> int:
-    level, samples = _CAUTION[twin.view], unit.samples_a_tick
+def first_span(twin: "Twin", unit: "Activity", standing_in: bool) -> int:
+    """The shortest that these signals can be judged over."""
+    if twin.view == DUTY:
+        return HOUR
+    if twin.view == DROP and not standing_in:
+        return HALF_HOUR
+    return TEN_MINUTES if unit.period_s > SLOWEST_FOR_CYCLES_S else MINUTES
+
+
+def steady_limit_pm(cooling: "Cooling", unit: "Activity", span: int) -> int:
+    """While nothing is new or unsettled."""
+    view = cooling.twin.view
+    floors_pm, tenths, _ = _LIMITS[view]
+    limit_pm = floors_pm[span] + cooling.spans.scatter[_SCATTER_OF[span]] * tenths[span] // 2560
     if unit.period_s > SLOWEST_FOR_CYCLES_S:
-        level += _SLOW_CAUTION
-    if samples == 1 and twin.view != COIL:
-        level += _ONE_SAMPLE_CAUTION
-    if not twin.cycles or samples >= MANY_SAMPLES:
-        return level
-    # The fewer the samples in a tick, the less is known of when the compressor switched.
-    if samples >= FEW_SAMPLES:
-        return level + 1
-    return level + (3 if samples > 1 else 2)  # with one, the ticks around a switch are left out anyway
+        limit_pm += limit_pm * _SLOW_PM // 1000
+    elif unit.samples_a_tick < FEW_SAMPLES:
+        limit_pm += limit_pm * _FEW_SAMPLES_PM.get(view, _FEW_SAMPLES_OTHER_PM) // 1000
+    return limit_pm
 
 
-def passing_pm(twin: "Twin", unit: "Activity") -> int:
-    """How far out the twin may still be after a door, a defrost or an outage."""
-    settles_slowly = (
-        twin.view == RETURN
-        or (twin.view == AIR and unit.extra_load_pm > RECOVERING_PM)
-        or (twin.view == COIL and unit.samples_a_tick < FEW_SAMPLES)
-    )
-    return max(unit.unsettled_pm * (2 if settles_slowly else 1), unit.strayed_pm)
-
-
-def slacks_pm(cooling: "Cooling", unit: "Activity", passing: int) -> "tuple[int, int]":
-    """For the short spans' limits, and for the long ones'."""
+def slack_pm(cooling: "Cooling", unit: "Activity", span: int) -> int:
+    """What is added to a span's limit for now."""
     twin, novelty = cooling.twin, cooling.novelty
-    long_pm = novelty.total_pm + (0 if twin.has_ambient else _NO_AMBIENT_PM)
-    if twin.view == RETURN:
-        long_pm += _RETURN_PM
-    elif twin.view == DUTY:
-        long_pm *= 2
-    elif twin.cycles and cooling.spans.anchor_pm:
-        long_pm += _NEW_NORM_PM
-    lasting_pm = _lasting_pm(cooling, unit)
-    return lasting_pm + (passing + novelty.new_pm), lasting_pm + (passing // 4 + long_pm)
+    passing_pct, novelty_pct, load_pct = _LIMITS[twin.view][2]
+    passing_pm = max(unit.unsettled_pm, unit.strayed_pm) * passing_pct + unit.extra_load_pm * load_pct
+    if not unit.sees_defrosts():
+        passing_pm *= 2
+    if unit.samples_a_tick < FEW_SAMPLES and not twin.cycles:  # noisy terms get too little weight
+        passing_pm, novelty_pct = 2 * passing_pm, 3 * novelty_pct // 2
+    new_pm = novelty.total_pm * novelty_pct // 100 + (0 if twin.has_ambient else _NO_AMBIENT_PM)
+    if span == LONGEST:
+        new_pm += _NEW_NORM_PM if cooling.spans.anchor_pm else 0
+    else:  # the longest span, which this one is compared with, shares most of the error
+        new_pm = (new_pm + novelty.new_pm * novelty_pct // 75) // 5
+    return _lasting_pm(cooling, unit) + new_pm + passing_pm * _PASSING_TENTHS[span] // 1000
 
 
 def _lasting_pm(cooling: "Cooling", unit: "Activity") -> int:
@@ -95,22 +115,34 @@ def _lasting_pm(cooling: "Cooling", unit: "Activity") -> int:
     if twin.cycles and unit.samples_a_tick < FEW_SAMPLES:  # blurred ticks took time, but were not counted
         taught_s = taught_s * 3 // 2
     slack_pm = max(_AMPLE_S - taught_s, 0) // _UNTAUGHT_S_PER_PM + (0 if cooling.trained else _UNTRAINED_PM)
-    if twin.view == DUTY:
-        slack_pm += unit.extra_load_pm
-    elif twin.view in (SPLIT, RETURN):  # a probe's digit, and a per cent of share, are much of a light load
+    slack_pm += (unit.scatter_ticks - cooling.spans.scatter_ticks) // _UNMEASURED_TICKS_PER_PM
+    if not unit.sees_defrosts():
+        slack_pm += _UNSEEN_FROST_PM
+    if twin.view in (SPLIT, RETURN):  # a probe's digit, and a per cent of share, are much of a light load
         usual_share_pm = cooling.usual_swing >> 10
-        slack_pm += unit.coarse_pm + max(_LIGHT_LOAD_PM - usual_share_pm, 0) // 2
+        coarse_pm = unit.coarse_pm() + max(_LIGHT_LOAD_PM - usual_share_pm, 0) * 2 // 5
+        slack_pm += coarse_pm if unit.samples_a_tick < FEW_SAMPLES else coarse_pm // 3
     return slack_pm
 
 
-def confirming_ticks(twin: "Twin", tick: "Sequence[int]", unit: "Activity") -> int:
-    best_signals = twin.view == COIL and unit.samples_a_tick >= MANY_SAMPLES
-    if best_signals and unit.strayed_pm < _STILL_AIR_PM and unit.running_s >= _CLEAR_OF_START_S:
+def confirming_ticks(cooling: "Cooling", tick: "Sequence[int]", unit: "Activity") -> int:
+    twin, sees_doors = cooling.twin, tick[DOOR] != MISSING
+    air_is_still = unit.strayed_pm < _STILL_AIR_PM and not (twin.cycles and cooling.novelty.warm_ticks)
+    best_signals = sees_doors and twin.view == COIL and unit.samples_a_tick >= MANY_SAMPLES
+    if best_signals and air_is_still and unit.running_s >= _CLEAR_OF_START_S:
         return 1
     ticks = _CONFIRMING_TICKS
-    door_could_pass = twin.view == AIR or unit.samples_a_tick < FEW_SAMPLES
-    if door_could_pass and tick[DOOR] == MISSING:
-        ticks += 1
+    if not sees_doors:
+        door_could_pass = twin.view == AIR or unit.samples_a_tick < FEW_SAMPLES
+        ticks += door_could_pass
+        # Slow samples are too noisy for a door to be an upset, so it shows as a sudden large loss.
+        sudden = (
+            twin.view == AIR
+            and unit.samples_a_tick < FEW_SAMPLES
+            and cooling.spans.loss_pm[MINUTES] > _DOOR_PM
+        )
+        if sudden or not air_is_still:
+            ticks += _MORE_IF_WARM_S // unit.period_s
     if unit.period_s > SLOWEST_FOR_CYCLES_S:
         ticks += _MORE_TICKS_IF_SLOW_RETURN if twin.view == RETURN else _MORE_TICKS_IF_SLOW
     return ticks
@@ -126,7 +158,9 @@ def upset_wait_s(upset: "Upset", twin: "Twin", tick: "Sequence[int]", unit: "Act
         wait_s = LONGEST_DOOR_S + _DOOR_AFTERMATH_S
     else:
         wait_s = _UNSURE_WAIT_S
-    if not upset.is_repeat:
+    if upset.is_repeat:
+        wait_s += unit.extra_load_pm
+    else:
         wait_s += _WAIT_S_PER_PM * (unit.unsettled_pm + (unit.extra_load_pm if upset.is_heat else 0))
     if unit.period_s > SLOWEST_FOR_CYCLES_S:
         return max(wait_s, _SLOW_WAIT_TICKS * unit.period_s)
@@ -141,9 +175,7 @@ def _loss_wait_s(upset: "Upset", twin: "Twin", tick: "Sequence[int]", unit: "Act
         if tick[DEFROST] != MISSING and (sees_doors or twin.cycles or air_is_calm):
             return _DEAD_WAIT_S if dead and twin.cycles else _PLAIN_WAIT_S
         return _UNSURE_WAIT_S
-    wait_s = LONGEST_DOOR_S
-    if dead:  # few doors let in just as much heat as the unit removes
-        wait_s -= _UNLIKE_A_DOOR_S
-    if upset.began_with_start:  # or open just as it starts
-        wait_s -= _UNLIKE_A_DOOR_S
-    return wait_s
+    # Few doors open just as the compressor starts, or let in just as much heat as it removes.
+    if upset.began_with_start:
+        return _FAILED_START_WAIT_S if dead and twin.air_1 >= twin.air_2 else _UNSURE_WAIT_S
+    return LONGEST_DOOR_S - (_UNLIKE_A_DOOR_S if dead else 0)

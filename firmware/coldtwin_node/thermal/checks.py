@@ -79,20 +79,29 @@ class Probe:
         channel, period_s = self._channel, unit.period_s
         value = tick[channel]
         if not _COLDEST_CDEG < value < _WARMEST_CDEG:
-            # A controller that says nothing at all is unplugged, which is no fault.
-            answering = value != MISSING or tick[COMPRESSOR] > 0 or max(tick[T_IN], tick[T_SUPPLY]) != MISSING
-            self.silent_s = self.silent_s + period_s if answering and self.heard_s else 0
-            limit_s = max(_SILENT_S, _SILENT_TICKS * period_s)
-            if self.silent_s >= limit_s:
-                return self._finding("probe_failed", "duration", "_s", self.silent_s, limit_s)
-            return None
+            return self._silence(tick, period_s) if self.heard_s else None
         self.silent_s = 0
-        self.heard_s = min(self.heard_s + period_s, _DAY_S)
-        self._follow_jumps(tick, unit, learning)
-        if abs(self.offset_ck) >= _SMALLEST_JUMP_CK:
+        if self.heard_s < _DAY_S:
+            self.heard_s += period_s
+        if self.jump_ck or tick[JUMP + channel]:
+            self._follow_jumps(tick, unit, learning)
+        if not -_SMALLEST_JUMP_CK < self.offset_ck < _SMALLEST_JUMP_CK:
             cause = "probe_offset" if abs(self.offset_ck) < _ABSURD_JUMP_CK else "probe_failed"
             return self._finding(cause, "offset", "_ck", self.offset_ck, _SMALLEST_JUMP_CK)
         self.flat_s = 0 if tick[TRAVEL + channel] else self.flat_s + period_s
+        return self._stillness(value, unit, learning) if self.flat_s or learning else None
+
+    def _silence(self, tick: "Sequence[int]", period_s: int) -> "dict[str, Any] | None":
+        # A controller that says nothing at all is unplugged, which is no fault.
+        answering = tick[COMPRESSOR] > 0 or max(tick[T_IN], tick[T_SUPPLY]) != MISSING
+        self.silent_s = self.silent_s + period_s if answering else 0
+        limit_s = max(_SILENT_S, _SILENT_TICKS * period_s)
+        if self.silent_s < limit_s:
+            return None
+        return self._finding("probe_failed", "duration", "_s", self.silent_s, limit_s)
+
+    def _stillness(self, value: int, unit: "Activity", learning: bool) -> "dict[str, Any] | None":
+        period_s = unit.period_s
         longest_s = self.longest_flat_s
         if learning:
             self.longest_flat_s = max(longest_s, self.flat_s)
@@ -103,7 +112,7 @@ class Probe:
         is_sparser = 2 * unit.samples_a_tick < self.learned_samples  # fewer samples show less of its noise
         if longest_s > _QUIET_PROBE_S or is_sparser:
             at_setpoint = abs(value - unit.setpoint_cdeg) <= _AT_SETPOINT_CK
-            if at_setpoint or (channel == T_SUPPLY and unit.setpoint_cdeg == MISSING):
+            if at_setpoint or (self._channel == T_SUPPLY and unit.setpoint_cdeg == MISSING):
                 return None  # which is just where the controller means to hold it
             limit_s = max(_STUCK_TICKS * period_s, 4 * longest_s, _DAY_S)
         return self._stuck_for(limit_s)
@@ -148,10 +157,11 @@ class Holding:
     def step(self, tick: "Sequence[int]", unit: "Activity", learning: bool) -> "dict[str, Any] | None":
         period_s = unit.period_s
         over = self._follow_floor(tick[T_IN] << 8, unit, learning)
-        sees_compressor = tick[COMPRESSOR] != MISSING
         if unit.excused or over <= self.excused_floor + (_WARM_CK << 8):
             self.warm_s = 0
-        elif tick[DEFROST] <= 0:
+            return None
+        sees_compressor = tick[COMPRESSOR] != MISSING
+        if tick[DEFROST] <= 0:
             # A controller that lets the compressor rest is content, so its setpoint must be higher.
             content = sees_compressor and unit.duty_ppm < _WORKING_HARD_PPM
             self.warm_s = max(self.warm_s + (-period_s if content else period_s), 0)
@@ -160,9 +170,8 @@ class Holding:
         if learning or self.warm_s < _HOUR_S:
             return None
         shortest_s = _HOUR_S if sees_compressor else 2 * _HOUR_S
-        if (
-            period_s > _SLOW_S
-        ):  # such logs are mostly of rooms, whose doors and deliveries one day cannot sample
+        # Slow logs are mostly of rooms, whose doors and deliveries one day cannot sample.
+        if period_s > _SLOW_S:
             shortest_s += _MORE_IF_SLOW_S
         limit_s = max(2 * self.longest_warm_s, 3 * period_s, shortest_s)
         if self.warm_s < limit_s or self.air < self.slow_air - _FALLING:
@@ -196,7 +205,8 @@ class Holding:
             warmest = max(air - setpoint, over)
             worn = self.excused_floor - period_s // 3  # an excuse wears off at 0.05 K an hour
             self.excused_floor = warmest if unit.excused else min(worn, warmest)
-        self.excused_floor = max(self.excused_floor, self.floor)
+        if self.excused_floor < self.floor:
+            self.excused_floor = self.floor
         return over
 
     def hours_until(self, high_cdeg: "int | None") -> "int | None":
@@ -222,15 +232,17 @@ class Starts:
     def step(self, tick: "Sequence[int]", unit: "Activity", learning: bool) -> "dict[str, Any] | None":
         # A modulating unit with next to no load hovers about zero, which is no start.
         starts = tick[STARTS] if tick[COMPRESSOR] >= _SMALLEST_START_PM else 0
-        ticks = max(_START_RATE_S // unit.period_s, 1)
-        self.rate += (starts * 256 * _HOUR_S // unit.period_s - self.rate) // ticks
+        period_s = unit.period_s
+        self.rate += (starts * 256 * _HOUR_S // period_s - self.rate) // (_START_RATE_S // period_s or 1)
+        if not starts:
+            return None
         if learning:
             limit = _LEARNING_LIMIT_AN_HOUR << 8
         else:
             limit = max(self.highest * 3 // 2 + (_SPARE_STARTS_AN_HOUR << 8), _LOWEST_LIMIT_AN_HOUR << 8)
-        if self.rate > limit and starts:
+        if self.rate > limit:
             return {"cause": "short_cycling", "starts_an_hour": self.rate >> 8, "threshold": limit >> 8}
-        if learning and self.rate <= limit:
+        if learning:
             self.highest = max(self.highest, self.rate)
         return None
 
@@ -246,9 +258,10 @@ class Defrosts:
         self.count = self.longest_s = self.longest_wait_s = self.shortest_wait_s = self.least_rise_ck = 0
         self.lasted_s = self.waited_s = self.before_cdeg = self.rise_ck = 0
         self.cold = False
+        self._began_warm = 0  # as after a door, which hides the rise
 
     def step(self, tick: "Sequence[int]", unit: "Activity", learning: bool) -> "dict[str, Any] | None":
-        warmest = max(tick[T_IN], tick[T_SUPPLY])
+        warmest = tick[T_IN] if tick[T_IN] > tick[T_SUPPLY] else tick[T_SUPPLY]
         if tick[DEFROST] > 0:
             self.lasted_s = unit.defrost_s
             self.rise_ck = max(self.rise_ck, warmest - self.before_cdeg)
@@ -259,16 +272,19 @@ class Defrosts:
         else:
             if self.lasted_s:
                 self._end(learning, unit.period_s)
-            self.before_cdeg = warmest
+            self.before_cdeg, self._began_warm = warmest, unit.strayed_pm
             if tick[DEFROST] == 0 and not unit.excused:
                 self.waited_s += unit.period_s
         if self.cold:
             threshold_ck = self.least_rise_ck * _COLD_FIFTHS // 5
             return {"cause": "defrost_failed", "how": "no_heat", "threshold_ck": threshold_ck}
+        if learning or self.waited_s <= _OVERDUE_S:
+            return None
         # Defrost on demand keeps no timetable, so only a unit that has kept one can be overdue.
         on_a_timer = self.count >= _TIMETABLE_DEFROSTS and 4 * self.shortest_wait_s > 3 * self.longest_wait_s
         limit_s = max(3 * self.longest_wait_s, _OVERDUE_S)
-        if on_a_timer and not learning and self.waited_s > limit_s:
+        could_be_missed = self.longest_s <= 2 * unit.period_s
+        if on_a_timer and not could_be_missed and self.waited_s > limit_s:
             return _failed_defrost("overdue", limit_s, "waited_h", self.waited_s // _HOUR_S)
         return None
 
@@ -283,5 +299,5 @@ class Defrosts:
             self.count += 1
         elif self.lasted_s >= max(self.longest_s * 3 // 4, 4 * period_s):
             rose_little = self.rise_ck * 5 < self.least_rise_ck * _COLD_FIFTHS
-            self.cold = rose_little and self.least_rise_ck >= _TELLING_RISE_CK
+            self.cold = rose_little and not self._began_warm and self.least_rise_ck >= _TELLING_RISE_CK
         self.lasted_s = self.waited_s = self.rise_ck = 0

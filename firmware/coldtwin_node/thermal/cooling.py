@@ -3,16 +3,16 @@
 `views` says which twin suits the unit, `evidence` adds up its errors, and `allowances` says what is enough.
 """
 
-from coldtwin_node.samples import COMPRESSOR, MISSING, SAMPLE_WIDTH, T_AMB, T_SUPPLY
+from coldtwin_node.samples import COMPRESSOR, DOOR, MISSING, SAMPLE_WIDTH, T_AMB, T_SUPPLY
 from coldtwin_node.thermal.allowances import (
     DEAD_PM,
     LONGEST_DOOR_S,
     LONGEST_HEAT_S,
     RECOVERING_PM,
-    caution,
     confirming_ticks,
-    passing_pm,
-    slacks_pm,
+    first_span,
+    slack_pm,
+    steady_limit_pm,
     upset_wait_s,
 )
 from coldtwin_node.thermal.evidence import (
@@ -21,15 +21,16 @@ from coldtwin_node.thermal.evidence import (
     LONGEST,
     MINUTES,
     MOST_TICKS,
-    NO_RESERVE_PPM,
+    SMALLEST_PM,
     SPANS_S,
     TEN_MINUTES,
-    Novelty,
     Spans,
     Upset,
 )
-from coldtwin_node.thermal.twin import AIR, COIL, DROP, DUTY, FULL_PM, Twin, clip
-from coldtwin_node.thermal.views import PROVEN_FITS, SLOWEST_FOR_CYCLES_S, is_blurred, misleads, view_for
+from coldtwin_node.thermal.load import Load
+from coldtwin_node.thermal.novelty import NO_RESERVE_PPM, Novelty
+from coldtwin_node.thermal.twin import AIR, COIL, DROP, DUTY, FULL_PM, FULL_TRUST, Twin, clip
+from coldtwin_node.thermal.views import PROVEN_FITS, is_blurred, misleads, view_for
 from coldtwin_node.viper import const
 
 TYPE_CHECKING = False
@@ -48,16 +49,19 @@ _OTHER_PACE_TICKS = const(60)
 _UNCLIPPED_TICKS = const(8)
 
 # Judging.
+_REVIEW_S = const(240)  # what changes slowly is worked out this often
 _WARM_UP_TICKS = const(40)
+_SHORTEST_SPELL_S = const(120)
 _HOLD_TICKS = const(3)  # after one that the twin could not follow
-_AGREEING_WARM_TICKS = const(5)
+_SHORTEST_CYCLE_S = const(360)
+_AGREEING_TICKS = const(5)
 _AFTER_HEAT_PM = const(300)
-_SETTLED_PM = const(40)
+_SETTLED_PM = const(30)
+_MOST_BACKLASH_PM = const(500)
+_LEAST_TRUST = const(4)
 _PULL_DOWN_S = const(900)
 _LOADED_PULL_DOWN_S = const(180)
-_FALLING = const(5 << 8)
 _MOST_OVER_TICKS = const(1000)
-_MOST_STRENGTH_PM = const(2000)
 _USUAL_SWING = const(1024)  # as the spans are given it
 _LARGEST_SWING = const(2000)  # in 1/256 of the usual one
 
@@ -67,18 +71,6 @@ _LOADED_PM = const(100)  # with this much extra load, any overrun counts
 _OVERRUN_S_PER_PM = const(30)
 _MOST_OVERRUN_PM = const(250)
 _MOST_LOADED_PM = const(400)
-_RESTLESS_MEMORIES = const(4)  # of the unit's `memory_ticks`
-_DUTY_GROWTH_PM = const(400)  # that weather alone could cause
-_DUTY_GROWTH_NO_AMBIENT_PM = const(650)
-_NO_REST_PM = const(900)
-
-# Unexplained heat, in thousandths of the usual load.
-_EXTRA_HEAT_PM = const(450)
-_WEATHER_HEAT_PM = const(50)
-_WEATHER_HEAT_NO_AMBIENT_PM = const(250)
-_MOST_HEALTHY_HEAT_PM = const(500)
-_MOST_HEAT_PM = const(10000)
-_USUAL_LOAD_TICKS = const(200)
 
 # Describing a loss.
 _GRADUAL_PM = const(20)  # between its means over ten minutes and half an hour
@@ -96,10 +88,10 @@ class Cooling:
         self.twin.start(view, tick)
         self.trained = False
         self.stood_in = False  # the view is only until the unit shows how it is controlled
-        self.spans, self.upset, self.novelty = Spans(), Upset(), Novelty()
+        self.spans, self.upset, self.novelty, self.load = Spans(), Upset(), Novelty(), Load()
         self.judged_ticks = self.taught_starts = self.over_ticks = self.surprise = 0
         self.mean_effect = self.mean_shortfall = self.usual_swing = self.noise = 0  # all times 256
-        self.heat = self.usual_heat = self.usual_load = self.usual_duty_ppm = 0
+        self._trust, self._last_effect, self._last_change, self._unreviewed_s = FULL_TRUST, 0, 0, 0
         self.flat_out = self.single = False
         self.period_s = self.other_pace_ticks = 0
         self.mended_below_pm: "int | None" = None
@@ -110,7 +102,7 @@ class Cooling:
             return 1000 - upset.loss_pm
         if not self.trained or self.twin.view == DUTY or (self.flat_out and self.mended_below_pm is None):
             return MISSING
-        return min(max(1000 - self.spans.loss_pm[HOUR], 0), _MOST_STRENGTH_PM)
+        return 1000 - clip(self.spans.loss_pm[HOUR], 1000)
 
     def is_learning(self) -> bool:
         return self.twin.view is not None and (self.stood_in or not self.trained)
@@ -156,8 +148,10 @@ class Cooling:
             return None
         finding = self._judge(tick, unit, faulty) if twin.fits else None
         # Slow samples can fall in step with the cycles and see only starts, so the air must agree.
-        if twin.view == DROP and not self.stood_in and self.novelty.warm_ticks < _AGREEING_WARM_TICKS:
-            finding = None
+        if finding and twin.view == DROP and not self.stood_in and self.novelty.warm_ticks < _AGREEING_TICKS:
+            runs_on = unit.period_s < _SHORTEST_CYCLE_S and unit.running_s >= _AGREEING_TICKS * unit.period_s
+            if not runs_on:
+                finding = None
         if not (self.trained or faulty or finding):
             self._teach(tick, unit)
         return finding
@@ -167,6 +161,9 @@ class Cooling:
         single = unit.samples_a_tick == 1
         if not self.twin.learned_ticks:
             self.period_s, self.single = unit.period_s, single
+        if single == self.single and unit.period_s == self.period_s:
+            self.other_pace_ticks = 0
+            return False
         same = single == self.single and 4 * abs(unit.period_s - self.period_s) < self.period_s
         # To forget a loss that is still open would pass it off as mended, and then learn it.
         keeps_twin = same or (faulty and self.may_be_weak())
@@ -192,7 +189,7 @@ class Cooling:
         elif not (self.upset.active or misleads(twin, tick, unit)):
             if 0 < unit.running_s <= 2 * unit.period_s:
                 self.taught_starts += 1
-            if twin.learn():
+            if twin.learn(self._trust):
                 self.spans = Spans()
 
     def _judge(self, tick: "Sequence[int]", unit: "Activity", faulty: bool) -> "dict[str, Any] | None":
@@ -203,8 +200,9 @@ class Cooling:
         if twin.view == AIR:  # whatever is common to running and resting is load, and is taken out
             self.surprise -= self.mean_shortfall >> 8
             swing -= self.mean_effect >> 8
-        novelty.step(twin, unit, self.usual_swing >> 4, not (upset.active or faulty), not self.trained)
-        if self.judged_ticks >= _WARM_UP_TICKS:
+        novelty.step(twin, unit, not (upset.active or faulty), not self.trained)
+        # Slow samples catch an on/off unit at any phase of its cycle, so only their means say anything.
+        if self.judged_ticks >= _WARM_UP_TICKS and (twin.view not in (DROP, DUTY) or self.stood_in):
             was_upset = upset.active
             most_noise = self.noise >> 5  # eight times its mean size
             upset.step(twin, unit, self.surprise, most_noise, self.usual_swing >> 8, novelty)
@@ -218,25 +216,51 @@ class Cooling:
                     self.spans.forget_minutes()
         self._follow_means(unit, swing, faulty)
         self._average(swing, unit, faulty)
+        over = self._first_span_over(unit)
+        self._unreviewed_s += unit.period_s
+        if not self.trained or self._unreviewed_s >= _REVIEW_S:
+            self._review(unit, faulty, not over)
+        if over:
+            finding = self._gradual_loss(tick, unit, swing, over)
+        else:
+            finding, self.over_ticks = None, 0
+        if finding or not twin.cycles:
+            return finding
+        finding = self.load.extra_heat(self, unit)
+        if finding or twin.view != AIR:
+            return finding
+        return self.load.strains(self, unit, tick[DOOR] != MISSING) or self.load.never_rests(self, unit)
+
+    def _review(self, unit: "Activity", faulty: bool, within_limits: bool):
+        """Follows what changes slowly."""
+        twin, spans, novelty, elapsed_s = self.twin, self.spans, self.novelty, self._unreviewed_s
+        self._unreviewed_s = 0
+        novelty.review(twin, unit, self.usual_swing >> 4, elapsed_s)
         # Capacity differs at a new setpoint. What it settles at there, with no fault raised, is the norm.
         steady = self.trained and twin.cycles and unit.duty_ppm < NO_RESERVE_PPM and not faulty
-        if novelty.has_settled_elsewhere(steady, unit.period_s):
-            self.spans.anchor_pm += self.spans.loss_pm[HOUR]
-        finding = self._gradual_loss(tick, unit, swing, faulty)
-        return finding or self._extra_heat(unit) or self._never_rests(unit)
+        if (novelty.air_pm or novelty.moved_s) and novelty.has_settled_elsewhere(steady, elapsed_s):
+            spans.anchor_pm += spans.loss_pm[HOUR]
+        settled = unit.unsettled_pm < _SETTLED_PM > unit.strayed_pm
+        if settled and within_limits and not (faulty or self.flat_out):
+            if self.trained:
+                spans.follow_scatter(unit.scatter_ticks, elapsed_s // unit.period_s)
+            else:
+                spans.learn_scatter(unit.scatter_ticks)
 
     def _follow_means(self, unit: "Activity", swing: int, faulty: bool):
-        twin = self.twin
-        self.judged_ticks = seen = min(self.judged_ticks + 1, MOST_TICKS)
+        twin, seen, memory_ticks = self.twin, self.judged_ticks, unit.memory_ticks
+        if seen < MOST_TICKS:
+            self.judged_ticks = seen = seen + 1
         # A long run has no rest to compare with, so the load is taken to be what it was before.
-        overrun_s = unit.running_s - unit.memory_ticks * unit.period_s // 3 if twin.cycles else 0
-        if overrun_s <= 0:
-            ticks = min(seen, unit.memory_ticks)
+        overrun_s = unit.running_s - memory_ticks * unit.period_s // 3 if twin.cycles else 0
+        if overrun_s <= 0 and (twin.view == AIR or not self.trained):
+            ticks = seen if seen < memory_ticks else memory_ticks
             self.mean_effect += ((twin.effect << 8) - self.mean_effect) // ticks
             self.mean_shortfall += ((twin.shortfall << 8) - self.mean_shortfall) // ticks
         was_flat_out = self.flat_out
-        allowed_s = 0 if unit.extra_load_pm > _LOADED_PM else _OVERRUN_S
-        self.flat_out = twin.view == AIR and overrun_s > allowed_s
+        self.flat_out = twin.view == AIR and overrun_s > (
+            0 if unit.extra_load_pm > _LOADED_PM else _OVERRUN_S
+        )
         if self.flat_out:
             overrun_pm = min(overrun_s // _OVERRUN_S_PER_PM, _MOST_OVERRUN_PM)
             unit.unsettle(overrun_pm + min(unit.extra_load_pm, _MOST_LOADED_PM))
@@ -245,19 +269,33 @@ class Cooling:
         elif not self.trained:
             ticks = min(seen, unit.scatter_ticks)
             self.usual_swing += ((abs(swing) << 8) - self.usual_swing) // ticks
-            self.usual_duty_ppm += (unit.duty_ppm - self.usual_duty_ppm) // min(seen, 3 * unit.scatter_ticks)
             size = abs(self.surprise) << 8
             if seen > _UNCLIPPED_TICKS:  # so that it follows the bulk of the errors rather than a door's
                 size = min(size, 4 * self.noise + 256)
             self.noise += (size - self.noise) // ticks
 
     def _average(self, swing: int, unit: "Activity", faulty: bool):
-        usual = max(self.usual_swing >> 4, 16)
+        twin = self.twin
+        usual = self.usual_swing >> 4 if self.usual_swing > 256 else 16
         surprise = clip((self.surprise << 12) // usual, _LARGEST_SWING) << 2
         swing = clip((swing << 12) // usual, _LARGEST_SWING) << 2
-        weight = swing if self.twin.cycles else _USUAL_SWING
+        weight = swing if twin.cycles else _USUAL_SWING
+        if twin.view == COIL:
+            trust = self._trust = self._trust_in_timing(unit)
+            weight = weight * trust * trust // (FULL_TRUST * FULL_TRUST)
         stop = HALF_HOUR if self.flat_out and not faulty else LONGEST + 1
         self.spans.add(surprise * weight, swing * weight, unit.period_s, stop)
+
+    def _trust_in_timing(self, unit: "Activity") -> int:
+        """A switch is placed only to within a sample, which matters while the effect is changing fast."""
+        effect, earlier = self.twin.effect, self._last_change * 2 // 3
+        self._last_change = change = abs(effect - self._last_effect)
+        self._last_effect, noise = effect, (self.noise >> 8) + 1
+        blur = (change if change > earlier else earlier) * 2 // (5 * unit.samples_a_tick)
+        if 5 * blur < noise:
+            return FULL_TRUST
+        blur = min(blur, 4 * noise)  # the divisor is about the root of the sum of their squares
+        return max(FULL_TRUST * noise // (noise + blur * (16 * blur // (noise + blur)) // 16), _LEAST_TRUST)
 
     def _abrupt_loss(self, tick: "Sequence[int]", unit: "Activity") -> "dict[str, Any] | None":
         upset = self.upset
@@ -266,7 +304,7 @@ class Cooling:
             if upset.is_heat or self.twin.fits < PROVEN_FITS:
                 return None
             wait_s = 2 * max(wait_s, LONGEST_DOOR_S)
-        if upset.calm_ticks or upset.lasted_s < wait_s:
+        if upset.calm_ticks or upset.lasted_s < wait_s or upset.spell_s < _SHORTEST_SPELL_S:
             return None
         finding = {"cause": "heat_or_probe", "duration_s": upset.lasted_s, "threshold_s": wait_s}
         if not upset.is_heat:
@@ -274,40 +312,51 @@ class Cooling:
             finding["cause"] = "no_cooling" if upset.loss_pm >= DEAD_PM else "weak_cooling"
         return finding
 
+    def _first_span_over(self, unit: "Activity") -> "tuple[int, int] | None":
+        """The shortest span that is over its limit, and that limit."""
+        spans = self.spans
+        loss_pm = spans.loss_pm
+        if loss_pm[TEN_MINUTES] < SMALLEST_PM and -SMALLEST_PM < loss_pm[MINUTES] < SMALLEST_PM:
+            return None
+        for span in range(first_span(self.twin, unit, self.stood_in), LONGEST + 1):
+            if spans.shows_loss(span):
+                excess_pm, limit_pm = spans.excess_pm(span), steady_limit_pm(self, unit, span)
+                if excess_pm > limit_pm:
+                    limit_pm += slack_pm(self, unit, span)
+                    if excess_pm > limit_pm:
+                        return span, limit_pm
+            elif (
+                span == MINUTES
+                and self.trained
+                and -spans.excess_pm(span) > steady_limit_pm(self, unit, span)
+            ):
+                # What overshoots one way will swing back the other.
+                unit.unsettle(min(-2 * spans.excess_pm(span), _MOST_BACKLASH_PM))
+        return None
+
     def _gradual_loss(
-        self, tick: "Sequence[int]", unit: "Activity", swing: int, faulty: bool
+        self, tick: "Sequence[int]", unit: "Activity", swing: int, over: "tuple[int, int]"
     ) -> "dict[str, Any] | None":
         twin = self.twin
-        over = self._first_span_over(unit, faulty)
-        if over is None:
-            self.over_ticks = 0
-            return None
-        # Only a tick in which the compressor runs and falls short confirms a loss, and not in a pull-down.
-        long_run_s = _LOADED_PULL_DOWN_S if unit.extra_load_pm > RECOVERING_PM else _PULL_DOWN_S
-        pulling_down = not twin.needs_supply and unit.running_s > long_run_s and self._is_falling()
-        running = swing > 0 and unit.last_share > (FULL_PM // 2 if twin.cycles else 0)
-        if self.surprise > 0 and running and not pulling_down:
+        if self._confirms(unit, swing):
             self.over_ticks = min(self.over_ticks + 1, _MOST_OVER_TICKS)
-        confirmed = self.over_ticks >= confirming_ticks(twin, tick, unit)
+        confirmed = self.over_ticks >= confirming_ticks(self, tick, unit)
         if confirmed and self.spans.ticks >= _WARM_UP_TICKS and twin.fits >= PROVEN_FITS:
             return self._describe(unit, over[0], over[1])
         return None
 
-    def _first_span_over(self, unit: "Activity", faulty: bool) -> "tuple[int, int] | None":
-        twin, spans = self.twin, self.spans
-        if twin.view == DUTY:
-            first = HOUR
-        elif twin.view == DROP and not self.stood_in:
-            first = HALF_HOUR
-        else:
-            first = TEN_MINUTES if unit.period_s > SLOWEST_FOR_CYCLES_S else MINUTES
-        passing = passing_pm(twin, unit)
-        settled = passing < _SETTLED_PM and not (faulty or self.flat_out)
-        learn_ticks = unit.scatter_ticks if settled else 0
-        slacks = slacks_pm(self, unit, passing)
-        over = spans.first_over(first, caution(twin, unit), slacks, learn_ticks, self.trained)
-        unit.unsettle(spans.backlash_pm)
-        return over
+    def _confirms(self, unit: "Activity", swing: int) -> bool:
+        """The compressor runs and falls short, though not in a pull-down; or its stop makes little odds."""
+        twin = self.twin
+        if twin.view == AIR and swing < -(self.usual_swing >> 9):
+            return self.surprise < 0 and 2 * (unit.unsettled_pm + unit.strayed_pm) < _SETTLED_PM
+        long_run_s = _LOADED_PULL_DOWN_S if unit.extra_load_pm > RECOVERING_PM else _PULL_DOWN_S
+        # With no setpoint to read, a modulating unit's pull-down may begin at any moment.
+        could_pull_down = not twin.needs_supply and unit.running_s > long_run_s
+        could_pull_down |= not twin.cycles and unit.new_setpoint_cdeg == MISSING
+        pulling_down = could_pull_down and twin.is_falling()
+        running = swing > 0 and unit.last_share > (FULL_PM // 2 if twin.cycles else 0)
+        return self.surprise > 0 and running and not pulling_down
 
     def _describe(self, unit: "Activity", span: int, limit_pm: int) -> "dict[str, Any]":
         losses_pm = self.spans.loss_pm
@@ -327,46 +376,3 @@ class Cooling:
             if loss_pm_an_hour >= _SLOWEST_TREND_PM_AN_HOUR and duty_pm < _AT_THE_LIMIT_PM:
                 finding["limit_in_h"] = (1000 - loss_pm - expected_pm) // loss_pm_an_hour + 1
         return finding
-
-    def _never_rests(self, unit: "Activity") -> "dict[str, Any] | None":
-        """The air says little once it stops cycling, but a unit with capacity to spare has no cause to."""
-        twin = self.twin
-        limit_s = _RESTLESS_MEMORIES * unit.memory_ticks * unit.period_s
-        if twin.view != AIR or not self.trained or unit.running_s < limit_s:
-            return None
-        expected_pm = self.usual_duty_ppm // 1000
-        growth_pm = _DUTY_GROWTH_PM if twin.has_ambient else _DUTY_GROWTH_NO_AMBIENT_PM
-        growth_pm += 4 * self.novelty.total_pm
-        highest_duty_pm = expected_pm * (1000 + growth_pm) // 1000 + unit.extra_load_pm
-        if highest_duty_pm > _NO_REST_PM or self._is_falling():
-            return None
-        finding = {"cause": "weak_cooling", "duty_pm": FULL_PM, "expected_duty_pm": expected_pm}
-        finding.update({"duration_s": unit.running_s, "threshold_s": limit_s})
-        return finding
-
-    def _is_falling(self) -> bool:
-        twin = self.twin
-        return twin.air_over_2 < max(twin.air_over_6, twin.air_over_20) - _FALLING
-
-    def _extra_heat(self, unit: "Activity") -> "dict[str, Any] | None":
-        """Heat that comes whether or not the compressor runs; or a probe that has drifted."""
-        twin = self.twin
-        if not twin.cycles:
-            return None
-        self.heat += ((twin.shortfall << 8) - self.heat) // unit.memory_ticks
-        load = max(self.usual_load, self.usual_swing // 2) // 1000 + 1
-        heat_pm = clip(self.heat // load, _MOST_HEAT_PM)
-        if not self.trained:
-            ticks = min(self.judged_ticks, unit.scatter_ticks)
-            self.usual_load += (self.mean_effect - self.usual_load) // min(ticks, _USUAL_LOAD_TICKS)
-            self.usual_heat += ((min(abs(heat_pm), _MOST_HEALTHY_HEAT_PM) << 8) - self.usual_heat) // ticks
-            return None
-        limit_pm = _EXTRA_HEAT_PM + 4 * self.novelty.total_pm + (self.usual_heat >> 6)
-        if twin.view == COIL:
-            heat_pm = abs(heat_pm)
-        else:  # sun, weather and cargo are load too
-            weather_pm = _WEATHER_HEAT_PM if twin.has_ambient else _WEATHER_HEAT_NO_AMBIENT_PM
-            limit_pm += 3 * unit.extra_load_pm + 6 * self.novelty.total_pm + weather_pm
-        if heat_pm > limit_pm and unit.last_share > 0:
-            return {"cause": "heat_or_probe", "unexplained_pm": heat_pm, "threshold_pm": limit_pm}
-        return None

@@ -15,7 +15,7 @@ from coldtwin_node.thermal.activity import Activity
 from coldtwin_node.thermal.checks import Defrosts, Holding, Probe, Starts
 from coldtwin_node.thermal.cooling import Cooling
 from coldtwin_node.thermal.pattern import SLOWEST_S, Pattern
-from coldtwin_node.thermal.ticks import SPAN_S
+from coldtwin_node.thermal.ticks import SPAN_S, TICK_S
 from coldtwin_node.thermal.twin import NAMES
 
 TYPE_CHECKING = False
@@ -39,6 +39,7 @@ _VAGUE = ("heat_or_probe", "not_holding", "erratic")  # these add nothing to an 
 class DefaultMethod:
     def __init__(self, settings: "dict[str, Any]", model: "Model | None", emit: "Emit") -> None:
         self._settings, self._model, self._emit = settings, model, emit
+        self._parts = settings.get("thermal_parts")  # only the ablation sets this
         self.unit = Activity(emit)
         self.causes: "list[str]" = []
         self.reported_loss_pm = self.clear_s = self.wrong_setpoint_s = 0
@@ -60,17 +61,22 @@ class DefaultMethod:
     def step(self, tick: "Sequence[int]", period_s: int, high_cdeg: "int | None"):
         unit, learning = self.unit, self.learning
         silent_s = unit.silent_s + tick[SPAN_S]
-        unit.step(tick, period_s, self._settings["setpoint_cdeg"])
+        booked_cdeg = self._settings["setpoint_cdeg"]
+        unit.step(tick, period_s, booked_cdeg)
         self.expected_cdeg = self.cooling_pm = MISSING
         findings = [
             self.return_probe.step(tick, unit, learning),
             self.supply_probe.step(tick, unit, learning),
         ]
         if tick[T_IN] != MISSING:
-            if (abs(unit.setpoint_moved_ck) >= _NEW_CARGO_CK or silent_s >= _NEW_CARGO_S) and not self.causes:
+            new_cargo = (
+                silent_s >= _NEW_CARGO_S or not -_NEW_CARGO_CK < unit.setpoint_moved_ck < _NEW_CARGO_CK
+            )
+            if new_cargo and not self.causes:
                 self._start_learning()
             self._check_machinery(tick, findings)
-            self._check_setpoint(tick)
+            if booked_cdeg is not None or self.wrong_setpoint_s:
+                self._check_setpoint(tick, booked_cdeg)
         if self.learning and (self.learned_s or tick[T_IN] != MISSING):
             findings.append(self._learn(tick))
         if any(findings):
@@ -80,7 +86,10 @@ class DefaultMethod:
 
     def _check_machinery(self, tick: "Sequence[int]", findings: "list[Any]"):
         unit, cooling, learning = self.unit, self.cooling, self.learning
+        was_trained = cooling.trained
         weak = cooling.step(tick, unit, learning, bool(self.causes))
+        if cooling.trained and not was_trained:  # late, as after a long pull-down
+            self._announce(tick[TIME], None)
         if weak and cooling.upset.active and not self.causes:
             for probe in (self.return_probe, self.supply_probe):
                 weak = probe.stuck() or weak  # to the twin, a stuck probe looks like no cooling
@@ -90,12 +99,10 @@ class DefaultMethod:
             weak,
             self.holding.step(tick, unit, learning),
         )
-        parts = self._settings.get("thermal_parts")  # only the ablation sets this
-        if parts == "autoencoder":
+        if self._parts == "autoencoder":
             del findings[:]
-        if parts != "twin" and unit.period_s <= SLOWEST_S:
-            unready = learning or cooling.is_learning()
-            findings.append(self.pattern.step(tick, unit, cooling, unready))
+        if self._parts != "twin" and unit.period_s <= SLOWEST_S:
+            findings.append(self.pattern.step(tick, unit, cooling, learning or cooling.is_learning()))
         if not learning:
             self.level_cdeg = self.holding.level_cdeg(unit)
         self.cooling_pm = cooling.strength_pm()
@@ -104,9 +111,9 @@ class DefaultMethod:
         elif cooling.trained and not unit.hold_s:
             self.expected_cdeg = cooling.twin.expected_cdeg
 
-    def _check_setpoint(self, tick: "Sequence[int]"):
+    def _check_setpoint(self, tick: "Sequence[int]", booked: "int | None"):
         """Its own episode, since it has nothing to do with the machinery."""
-        booked, shown = self._settings["setpoint_cdeg"], tick[T_SET]
+        shown = tick[T_SET]
         if shown == MISSING:
             return
         was_raised = self.wrong_setpoint_s >= _WRONG_SETPOINT_S
@@ -129,13 +136,15 @@ class DefaultMethod:
         if self.learned_s < self._settings["learn_s"] or tick[T_IN] == MISSING:
             return None
         self.learning = False
-        cooling = self.cooling
-        cooling.finish_learning(self.unit.period_s)
-        view = cooling.twin.view
-        twin = NAMES[view] if view is not None and cooling.trained else None
-        self._emit("commissioned", tick[TIME], 0, {"twin": twin, "duration_s": self.learned_s})
+        self.cooling.finish_learning(self.unit.period_s)
+        self._announce(tick[TIME], self.learned_s)
         self._say_unchecked(tick[TIME])
         return self.holding.never_reached()
+
+    def _announce(self, at_s: int, duration_s: "int | None"):
+        view = self.cooling.twin.view
+        twin = NAMES[view] if view is not None and self.cooling.trained else None
+        self._emit("commissioned", at_s, 0, {"twin": twin, "duration_s": duration_s})
 
     def finish(self, at_s: int):
         if self.learning:
@@ -150,7 +159,7 @@ class DefaultMethod:
             ("no_ambient", heard[COMPRESSOR] and not heard[T_AMB]),
             ("no_setpoint", unit.setpoint_cdeg == MISSING),
             ("no_defrost", not heard[DEFROST]),
-            ("slow_samples", unit.samples_a_tick < 2),
+            ("slow_samples", unit.samples_a_tick < 2 and self.learned_s > 2 * TICK_S),
             ("slow_for_model", unit.period_s > SLOWEST_S),
             ("no_model", self._model is None),
         ):

@@ -46,16 +46,20 @@ def _times(a: int, b: int) -> int:
     return a_high * b_high + ((a_high * (b & 0x3FFF) + b_high * (a & 0x3FFF) + 0x2000) >> 14)
 
 
+@micropython.viper
 def _over(a: int, b: int) -> int:
     """a * 2**28 / b, by long division. It saturates just below 2**29."""
-    rest, quotient = min(abs(a), 2 * b - 1), 0
+    rest = a if a > 0 else 0 - a
+    if rest >= 2 * b:
+        rest = 2 * b - 1
+    quotient = 0
     for _ in range(_UNIT_BITS + 1):
         quotient <<= 1
         if rest >= b:
             rest -= b
             quotient += 1
         rest <<= 1
-    return quotient if a > 0 else -quotient
+    return quotient if a > 0 else 0 - quotient
 
 
 def _root(square: int) -> int:

@@ -24,11 +24,13 @@ class Excursions:
         self.extreme_cdeg = self.limit_cdeg = 0
         self.outside_s = self.excused_s = self.inside_s = 0
 
-    def step(self, tick: "Sequence[int]", span_s: int, low_cdeg: "int | None", high_cdeg: "int | None"):
-        """`span_s` is how long the tick stands for, which leaves out any gap before it."""
+    def step(self, tick: "Sequence[int]", period_s: int, low_cdeg: "int | None", high_cdeg: "int | None"):
         air = tick[T_IN]
-        above, below = high_cdeg is not None and air > high_cdeg, low_cdeg is not None and air < low_cdeg
-        side = above - below
+        above = high_cdeg is not None and air > high_cdeg
+        side = 1 if above else -1 if low_cdeg is not None and air < low_cdeg else 0
+        if not (side or self.side):
+            return
+        span_s = min(tick[SPAN_S], period_s)  # which leaves out any gap before the tick
         if self.side and side != self.side:
             self.inside_s += span_s
             if side or self.inside_s >= _BACK_INSIDE_S or self.inside_s > self.outside_s:
@@ -74,13 +76,14 @@ class Pace:
         self.unheard_s = 0
 
     def step(self, tick: "Sequence[int]"):
-        spans_s = self._spans_s
-        spans_s.append(tick[SPAN_S])
-        if len(spans_s) > 5:
-            spans_s.pop(0)
-        if tick[SPAN_S] != self.period_s:
+        span_s, spans_s = tick[SPAN_S], self._spans_s
+        spans_s.append(span_s)
+        del spans_s[:-5]
+        if span_s != self.period_s:
             self.period_s = sorted(spans_s)[len(spans_s) // 2]
-        self.unheard_s += tick[SPAN_S]
+        elif not self.unheard_s and tick[T_IN] != MISSING:
+            return
+        self.unheard_s += span_s
         if tick[T_IN] != MISSING:
             self.close_gap(tick[TIME])
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from coldtwin_node.events import Emit
     from coldtwin_node.inference import Model
 
-SNAPSHOT_VERSION = 1
+SNAPSHOT_VERSION = 2
 
 
 class ThermalMonitor:
@@ -80,18 +80,18 @@ class ThermalMonitor:
             if not self._learns:
                 self.method.feed(rows, first, stop)
             if ticker.tick[SPAN_S]:
-                self._step(ticker.tick, rows, (stop - 1) * SAMPLE_WIDTH)
+                self._reading[:SAMPLE_WIDTH] = ticker.tick[:SAMPLE_WIDTH]
+                self._step(list(ticker.tick), rows, (stop - 1) * SAMPLE_WIDTH)
             first = stop
 
-    def _step(self, tick: "array[int]", rows: "Any", last: int):
+    def _step(self, tick: "list[int]", rows: "Any", last: int):
         pace, reading = self._pace, self._reading
         pace.step(tick)
         low_cdeg, high_cdeg = self._limits(tick)
         if self._learns:
             self.method.step(tick, pace.period_s, high_cdeg)
         if tick[T_IN] != MISSING:
-            self._excursions.step(tick, min(tick[SPAN_S], pace.period_s), low_cdeg, high_cdeg)
-        reading[:SAMPLE_WIDTH] = tick[:SAMPLE_WIDTH]
+            self._excursions.step(tick, pace.period_s, low_cdeg, high_cdeg)
         if tick[SAMPLES] == 1:  # a slow logger's every value is evidence, believed or not
             for channel in range(T_IN, T_AMB + 1):
                 reading[channel] = rows[last + channel]
@@ -99,7 +99,7 @@ class ThermalMonitor:
         reading[COOLING] = self.method.cooling_pm if self._learns else MISSING
         self._record(reading)
 
-    def _limits(self, tick: "array[int]") -> "tuple[int | None, int | None]":
+    def _limits(self, tick: "list[int]") -> "tuple[int | None, int | None]":
         """Those given; else about the booked setpoint, the controller's, or the level that was learned."""
         settings = self._settings
         low, high, centre = settings["low_cdeg"], settings["high_cdeg"], settings["setpoint_cdeg"]
@@ -123,11 +123,15 @@ class ThermalMonitor:
         return _checksum(body) + body
 
     def restore(self, snapshot: bytes):
-        """Raises ValueError, and changes nothing, if the snapshot is damaged or from another version."""
+        """Raises ValueError, and changes nothing, if the snapshot is damaged or from a later version."""
         body = snapshot[4:]
         if _checksum(body) != snapshot[:4]:
             raise ValueError("damaged snapshot")
         stored = cbor.decode(body)
+        if stored[0] == 1:
+            from coldtwin_node.thermal.upgrade import from_version_1
+
+            stored = from_version_1(stored)
         if stored[:2] != [SNAPSHOT_VERSION, self._settings["thermal_method"]]:
             raise ValueError("snapshot of another version or method")
         _set_state(self._excursions, stored[2])

@@ -6,7 +6,7 @@ Each signal is divided by its size in this unit while it was learning, so one ne
 from array import array
 
 from coldtwin_node.samples import COMPRESSOR, T_IN
-from coldtwin_node.viper import micropython, ptr8
+from coldtwin_node.viper import const, micropython, ptr8, ptr32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,18 +17,37 @@ if TYPE_CHECKING:
     from coldtwin_node.thermal.activity import Activity
     from coldtwin_node.thermal.cooling import Cooling
 
-FRAMES = 32  # one a tick
-CHANNELS = 4  # the air and the share about their means, and the changes in the air and the twin's error
-SLOWEST_S = 120  # slower samples alias a unit's cycles into patterns that mean nothing
-USUAL_SIZE = 12  # of each, in int8 steps
-_WINDOW = FRAMES * CHANNELS
-_QUARTER = _WINDOW // 4  # the network runs each time this much is new
+FRAMES = const(32)  # one a tick
+CHANNELS = const(
+    4
+)  # the air and the share about their means, and the changes in the air and the twin's error
+SLOWEST_S = const(120)  # slower samples alias a unit's cycles into patterns that mean nothing
+USUAL_SIZE = const(12)  # of each, in int8 steps
+_MOST_SIZES = const(10)  # which keeps a signal within int8
+_SMALLEST_SIZES = [5 << 8, 10 << 8, 3 << 8]  # those below the sensors' resolution mean nothing
+_WINDOW = const(FRAMES * CHANNELS)
+_QUARTER = const(_WINDOW // 4)  # the network runs each time this much is new
 _SIZED_TICKS = 120
 _FEWEST_SCORES = 8
 _WINDOWS_IN_A_ROW = 5
 _STRAYED_PM = 300
 _RECOVERING_PM = 30
 _PULLING_DOWN_PPM = 900000
+
+
+@micropython.viper
+def _append_scaled(window: ptr8, signals: ptr32, sizes: ptr32):
+    """Sizes are times 256."""
+    for at in range(_QUARTER):
+        size = int(sizes[at & (CHANNELS - 1)])
+        signal = ((int(signals[at]) + 0x20000000) & 0x3FFFFFFF) - 0x20000000
+        if signal > (_MOST_SIZES * size) >> 8:
+            level = _MOST_SIZES * USUAL_SIZE
+        elif 0 - signal > (_MOST_SIZES * size) >> 8:
+            level = 0 - _MOST_SIZES * USUAL_SIZE
+        else:
+            level = ((signal << 8) * USUAL_SIZE + (size >> 1)) // size
+        window[_WINDOW - _QUARTER + at] = level  # pyright: ignore[reportIndexIssue]
 
 
 @micropython.viper
@@ -51,8 +70,8 @@ class Pattern:
             raise ValueError("not a model for the default thermal method")
         self._model = model
         self._window = array("b", bytes(_WINDOW))
-        self._filled = 0
-        self._smallest = [5 << 8, 10 << 8, 3 << 8, 0]  # sizes below the sensors' resolution mean nothing
+        self._signals = array("i", [0] * _QUARTER)  # that wait to join the window
+        self._waiting = self._quarters = 0
         self.sizes = [0] * CHANNELS  # times 256
         self.seen_ticks = self.last_cdeg = self.last_surprise = self.mean_air = self.mean_share = 0
         self.scored_by = ""
@@ -63,27 +82,28 @@ class Pattern:
     def step(
         self, tick: "Sequence[int]", unit: "Activity", cooling: "Cooling", learning: bool
     ) -> "dict[str, Any] | None":
-        air, share = tick[T_IN], max(tick[COMPRESSOR], 0)
-        slope, self.last_cdeg = air - self.last_cdeg, air
+        air, share, surprise = tick[T_IN], tick[COMPRESSOR], cooling.surprise
+        if share < 0:
+            share = 0
         ticks = 6 if self.seen_ticks else 1
-        self.mean_air += ((air << 8) - self.mean_air) // ticks
-        self.mean_share += ((share << 8) - self.mean_share) // ticks
-        change, self.last_surprise = cooling.surprise - self.last_surprise, cooling.surprise
-        # Frost and weather move the twin's error by a few per cent of the effect at every switch.
-        self._smallest[3] = 1024 + cooling.usual_swing // 20 * cooling.twin.cycles
+        self.mean_air = mean_air = self.mean_air + ((air << 8) - self.mean_air) // ticks
+        self.mean_share = mean_share = self.mean_share + ((share << 8) - self.mean_share) // ticks
+        signals, at = self._signals, self._waiting
+        signals[at], signals[at + 1] = air - (mean_air >> 8), share - (mean_share >> 8)
+        signals[at + 2], signals[at + 3] = air - self.last_cdeg, surprise - self.last_surprise
+        self.last_cdeg, self.last_surprise = air, surprise
         disturbed = unit.hold_s or unit.strayed_pm > _STRAYED_PM or unit.extra_load_pm > _RECOVERING_PM
         if disturbed or (learning and unit.duty_ppm > _PULLING_DOWN_PPM):
             return None
-        self._append(
-            (air - (self.mean_air >> 8), share - (self.mean_share >> 8), slope, change), unit, learning
-        )
+        if learning or self.seen_ticks < _SIZED_TICKS:
+            self._learn_sizes(unit, cooling)
+        self._waiting = at = (at + CHANNELS) % _QUARTER
         model = self._model
-        if self._filled == _WINDOW:
-            if model and self.seen_ticks >= _SIZED_TICKS:
-                self._score(model, learning)
-            self._window[:-_QUARTER] = self._window[_QUARTER:]
-            self._filled -= _QUARTER
-        if model and self.lasting_pm > model.params["limit_pm"]:
+        if not model:
+            return None
+        if not at:
+            self._slide(model, cooling, learning)
+        if self.lasting_pm and self.lasting_pm > model.params["limit_pm"]:
             times = self.lasting_pm // 1000
             return {"cause": "erratic", "times_usual": times, "threshold": model.params["limit_pm"] // 1000}
         return None
@@ -91,24 +111,24 @@ class Pattern:
     def is_uneasy(self) -> bool:
         return self._model is not None and 3 * self.lasting_pm > self._model.params["limit_pm"]
 
-    def _append(self, signals: "tuple[int, ...]", unit: "Activity", learning: bool):
-        sizing = learning or self.seen_ticks < _SIZED_TICKS
-        if sizing:
-            self.seen_ticks = min(self.seen_ticks + 1, unit.scatter_ticks)
-        smallest = self._smallest
-        sizes, window, at = self.sizes, self._window, self._filled
-        for channel in range(CHANNELS):
-            signal, size = signals[channel] << 8, sizes[channel]
-            if size < smallest[channel]:
-                size = smallest[channel]
-            if signal > 10 * size:  # which keeps it within int8
-                signal = 10 * size
-            elif signal < -10 * size:
-                signal = -10 * size
-            if sizing:
-                sizes[channel] += (abs(signal) - sizes[channel]) // self.seen_ticks
-            window[at + channel] = (signal * USUAL_SIZE + size // 2) // size
-        self._filled += CHANNELS
+    def _usual_sizes(self, cooling: "Cooling") -> "list[int]":
+        # Frost and weather move the twin's error by a few per cent of the effect at every switch.
+        smallest = _SMALLEST_SIZES + [1024 + cooling.usual_swing // 20 * cooling.twin.cycles]
+        return list(map(max, self.sizes, smallest))
+
+    def _learn_sizes(self, unit: "Activity", cooling: "Cooling"):
+        self.seen_ticks = min(self.seen_ticks + 1, unit.scatter_ticks)
+        for channel, usual in enumerate(self._usual_sizes(cooling)):
+            size = min(abs(self._signals[self._waiting + channel]) << 8, _MOST_SIZES * usual)
+            self.sizes[channel] += (size - self.sizes[channel]) // self.seen_ticks
+
+    def _slide(self, model: "Model", cooling: "Cooling", learning: bool):
+        self._window[:-_QUARTER] = self._window[_QUARTER:]
+        _append_scaled(self._window, self._signals, array("i", self._usual_sizes(cooling)))
+        if self._quarters < 3:
+            self._quarters += 1
+        elif self.seen_ticks >= _SIZED_TICKS:
+            self._score(model, learning)
 
     def _score(self, model: "Model", learning: bool):
         if self.scored_by != model.name:  # another model's scores say nothing of this one's

@@ -24,12 +24,16 @@ MODULATING = {"modulating": True}
         (("capacity_loss", 50), MODULATING | NO_SUPPLY, "weak_cooling", 30),
         (("capacity_loss", 50), {"plant": "paper"}, "weak_cooling", 30),
         (("condenser_blocked", 50), {}, "weak_cooling", 45),
-        (("leak", 2), {}, "gradual_loss", 330),
+        (("capacity_loss", 75), {"plant": "paper"}, "weak_cooling", 20),
+        (("condenser_blocked", 30), MODULATING, "weak_cooling", 60),
+        (("leak", 2), {}, "gradual_loss", 240),
+        (("leak", 2), NO_SUPPLY, "gradual_loss", 300),
         (("compressor_dead", None), {}, "no_cooling", 12),
         (("compressor_dead", None), NO_SUPPLY, "no_cooling", 20),
         (("compressor_dead", None), {"period_s": 300}, "no_cooling", 240),
         (("compressor_dead", None), {"period_s": 60, "without": ("compressor",)}, "not_holding", 600),
         (("compressor_intermittent", None), {}, "no_cooling", 15),
+        (("compressor_intermittent", None), {"without": ("t_supply", "door")}, "no_cooling", 35),
         (("probe_bias", 2), {}, "probe_offset", 3),
         (("probe_bias", -3), {"period_s": 1}, "probe_offset", 3),
         (("probe_bias", 2), MODULATING, "probe_offset", 3),
@@ -79,7 +83,7 @@ def test_harmless_happenings_raise_no_fault(options):
     watch = Watch().feed(voyage_rows(hours=76, happenings=happenings, **options))
 
     assert watch.causes() == []
-    assert len(watch.of("commissioned")) == 1
+    assert watch.of("commissioned")[0].at_s == pytest.approx(24 * HOUR, abs=HOUR)
     assert watch.of("gap")
 
 
@@ -139,6 +143,20 @@ def test_cautious_checks_run_while_it_learns():
     assert watch.monitor.learning
 
 
+def test_a_twin_that_is_ready_late_says_so():
+    rows = voyage_rows(hours=12, without=("t_supply",))
+    first, second = Watch(learn_s=HOUR).feed(rows).of("commissioned")
+    assert (first.fields["twin"], second.fields["twin"]) == (None, "air")
+
+
+def test_a_modulating_units_strength_holds_at_a_new_setpoint():
+    colder, strengths_pm = [Happening("setpoint_change", 26 * HOUR, size=-3)], []
+    for seed in range(1, 13):
+        watch = Watch().feed(voyage_rows(hours=50, seed=seed, modulating=True, happenings=colder))
+        strengths_pm.append(np.mean([reading[COOLING] for reading in watch.readings[-240:]]))
+    assert np.median(strengths_pm) == pytest.approx(1000, abs=35)
+
+
 def test_a_unit_that_never_gets_cold_is_unhealthy_from_the_start():
     rows = voyage_rows(hours=26, without=("t_set",), setpoint_c=-12)
     assert Watch(setpoint_cdeg=-2000).feed(rows).causes() == ["unhealthy_start"]
@@ -188,6 +206,7 @@ def test_it_says_what_it_could_not_check():
     bare = voyage_rows(hours=25, period_s=600, without=("t_set", "compressor", "defrost"))
     assert reasons(Watch().feed(voyage_rows(hours=25))) == set()
     assert reasons(Watch().feed(voyage_rows(hours=5))) == {"learning"}
+    assert reasons(Watch().feed(voyage_rows(hours=1)[:2])) == {"learning"}
     assert reasons(Watch(model=None).feed(voyage_rows(hours=25, without=("t_amb",)))) == {
         "no_ambient",
         "no_model",

@@ -9,7 +9,8 @@ import pytest
 from coldtwin.bundle import shipped
 from coldtwin.compiler.packaging import package
 from coldtwin.recording import thermal_rows
-from coldtwin_node.samples import COMPRESSOR, MISSING, SAMPLE_WIDTH, T_IN, TIME
+from coldtwin_node.samples import COMPRESSOR, COOLING, MISSING, SAMPLE_WIDTH, T_IN, TIME
+from coldtwin_node.thermal.monitor import SNAPSHOT_VERSION
 from support.ranges import range_checked
 from support.thermal import HOUR, ONSET_S, Watch, voyage_rows
 
@@ -34,6 +35,15 @@ with open(sys.argv[1], "rb") as file:
         monitor.feed(row, 1)
 start().restore(monitor.snapshot())
 print(json.dumps(readings))
+"""
+UPGRADE_ON_MICROPYTHON = """
+import sys
+from coldtwin_node.settings import DEFAULTS
+from coldtwin_node.thermal.monitor import ThermalMonitor
+
+monitor = ThermalMonitor(DEFAULTS, None, print, print)
+monitor.restore(open(sys.argv[1], "rb").read())
+print(monitor.snapshot().hex())
 """
 
 
@@ -170,12 +180,39 @@ def test_every_integer_fits_a_board(options):
     assert trained.of("fault")
 
 
-def test_learned_state_of_version_1_still_opens():
-    """The file is a node's `thermal.state` 26 h into this voyage. Never write it again: migrate instead."""
-    stored = Path(__file__).with_name("version_1.state").read_bytes()
-    rows = voyage_rows(("capacity_loss", 25))
+@pytest.mark.parametrize(
+    ("name", "saved_h", "options"),
+    [
+        ("version_1", 26, {}),
+        ("version_1_air_learning", 12, {"without": ("t_supply",)}),
+        ("version_1_split", 26, {"modulating": True}),
+        ("version_2", 26, {}),
+    ],
+)
+def test_what_an_earlier_release_learned_still_opens(name, saved_h, options):
+    """Each file is a node's `thermal.state` partway into this voyage. Never write one again: migrate."""
+    rows = voyage_rows(("capacity_loss", 25), **options)
     watch = Watch()
-    watch.monitor.restore(stored)
-    assert watch.monitor.snapshot() == stored
-    watch.feed(rows[rows[:, TIME] >= 26 * HOUR])
-    assert watch.causes() == ["weak_cooling"] and not watch.of("commissioned")
+    watch.monitor.restore(Path(__file__).with_name(f"{name}.state").read_bytes())
+    watch.feed(rows[rows[:, TIME] >= saved_h * HOUR])
+
+    (found,) = watch.of("fault")
+    assert found.fields["cause"] == "weak_cooling" and ONSET_S < found.at_s < ONSET_S + 2400
+    assert len(watch.of("commissioned")) == (saved_h < 24)
+    before_onset = [
+        reading[COOLING] for reading in watch.readings if ONSET_S - 1800 < reading[TIME] < ONSET_S
+    ]
+    assert np.mean(before_onset) == pytest.approx(1000, abs=25)
+
+
+def test_a_snapshot_keeps_its_layout_until_its_version_changes():
+    stored = Path(__file__).with_name(f"version_{SNAPSHOT_VERSION}.state").read_bytes()
+    monitor = Watch().monitor
+    monitor.restore(stored)
+    assert monitor.snapshot() == stored
+
+
+def test_micropython_upgrades_a_snapshot_as_cpython_does(micropython):
+    path, monitor = Path(__file__).with_name("version_1.state"), Watch().monitor
+    monitor.restore(path.read_bytes())
+    assert micropython(UPGRADE_ON_MICROPYTHON, path).strip() == monitor.snapshot().hex()

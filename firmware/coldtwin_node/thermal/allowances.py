@@ -25,12 +25,12 @@ LONGEST_HEAT_S = const(2700)  # of a defrost that has no flag
 _SCATTER_OF = (MINUTES, TEN_MINUTES, TEN_MINUTES, HALF_HOUR, TEN_MINUTES)
 _LIMITS: "dict[int | None, tuple[tuple[int, ...], ...]]" = {
     # floors, tenths of scatter, and the per cents added of: passing doubt, novelty, extra load
-    AIR: ((16, 5, 5, 7, 34), (76, 52, 35, 22, 60), (150, 160, 5)),
-    COIL: ((7, 5, 6, 6, 36), (69, 48, 39, 27, 41), (90, 100, 4)),
-    SPLIT: ((12, 7, 10, 9, 36), (45, 50, 28, 21, 45), (110, 90, 20)),
-    RETURN: ((12, 10, 8, 10, 40), (42, 42, 42, 22, 45), (350, 110, 45)),
+    AIR: ((16, 5, 5, 7, 34), (76, 52, 35, 22, 35), (150, 160, 5)),
+    COIL: ((7, 5, 6, 4, 36), (69, 48, 39, 27, 30), (90, 100, 4)),
+    SPLIT: ((12, 7, 10, 9, 32), (45, 50, 28, 21, 30), (110, 90, 20)),
+    RETURN: ((12, 10, 8, 10, 40), (42, 42, 42, 22, 35), (350, 110, 45)),
     DROP: ((68, 36, 44, 30, 42), (60, 52, 22, 15, 4), (100, 150, 10)),
-    DUTY: ((0, 0, 0, 50, 45), (0, 0, 0, 14, 4), (100, 200, 100)),
+    DUTY: ((0, 0, 0, 90, 70), (0, 0, 0, 14, 4), (100, 200, 100)),
 }
 _PASSING_TENTHS = (10, 10, 7, 6, 3)  # of what passes in an hour or so, that each span feels
 # With fewer samples, less is known of when the compressor switched, and the probes' digits show.

@@ -55,6 +55,7 @@ _SHORTEST_SPELL_S = const(120)
 _HOLD_TICKS = const(3)  # after one that the twin could not follow
 _SHORTEST_CYCLE_S = const(360)
 _AGREEING_TICKS = const(5)
+_AGREEING_RUN_S = const(3600)
 _AFTER_HEAT_PM = const(300)
 _SETTLED_PM = const(30)
 _MOST_BACKLASH_PM = const(500)
@@ -147,9 +148,9 @@ class Cooling:
         if is_blurred(twin, tick, unit, self.stood_in):
             return None
         finding = self._judge(tick, unit, faulty) if twin.fits else None
-        # Slow samples can fall in step with the cycles and see only starts, so the air must agree.
+        # Slow samples can fall in step with the cycles and see only starts: the air or a long run must agree.
         if finding and twin.view == DROP and not self.stood_in and self.novelty.warm_ticks < _AGREEING_TICKS:
-            runs_on = unit.period_s < _SHORTEST_CYCLE_S and unit.running_s >= _AGREEING_TICKS * unit.period_s
+            runs_on = unit.period_s < _SHORTEST_CYCLE_S and unit.running_s >= _AGREEING_RUN_S
             if not runs_on:
                 finding = None
         if not (self.trained or faulty or finding):
@@ -236,11 +237,13 @@ class Cooling:
         twin, spans, novelty, elapsed_s = self.twin, self.spans, self.novelty, self._unreviewed_s
         self._unreviewed_s = 0
         novelty.review(twin, unit, self.usual_swing >> 4, elapsed_s)
-        # Capacity differs at a new setpoint. What it settles at there, with no fault raised, is the norm.
+        # Capacity differs at a new setpoint. The change that settles there, with no fault raised, is no loss.
         steady = self.trained and twin.cycles and unit.duty_ppm < NO_RESERVE_PPM and not faulty
-        if (novelty.air_pm or novelty.moved_s) and novelty.has_settled_elsewhere(steady, elapsed_s):
-            spans.anchor_pm += spans.loss_pm[HOUR]
-        settled = unit.unsettled_pm < _SETTLED_PM > unit.strayed_pm
+        if not (novelty.moved_s or novelty.is_elsewhere()):
+            spans.before_move_pm = spans.loss_pm[LONGEST]
+        elif novelty.has_settled_elsewhere(steady, elapsed_s):
+            spans.anchor_pm += spans.loss_pm[HOUR] - max(spans.before_move_pm, 0)
+        settled = unit.unsettled_pm < _SETTLED_PM and unit.strayed_pm < _SETTLED_PM
         if settled and within_limits and not (faulty or self.flat_out):
             if self.trained:
                 spans.follow_scatter(unit.scatter_ticks, elapsed_s // unit.period_s)
@@ -258,9 +261,8 @@ class Cooling:
             self.mean_effect += ((twin.effect << 8) - self.mean_effect) // ticks
             self.mean_shortfall += ((twin.shortfall << 8) - self.mean_shortfall) // ticks
         was_flat_out = self.flat_out
-        self.flat_out = twin.view == AIR and overrun_s > (
-            0 if unit.extra_load_pm > _LOADED_PM else _OVERRUN_S
-        )
+        allowed_s = 0 if unit.extra_load_pm > _LOADED_PM else _OVERRUN_S
+        self.flat_out = twin.view == AIR and overrun_s > allowed_s
         if self.flat_out:
             overrun_pm = min(overrun_s // _OVERRUN_S_PER_PM, _MOST_OVERRUN_PM)
             unit.unsettle(overrun_pm + min(unit.extra_load_pm, _MOST_LOADED_PM))
@@ -325,13 +327,10 @@ class Cooling:
                     limit_pm += slack_pm(self, unit, span)
                     if excess_pm > limit_pm:
                         return span, limit_pm
-            elif (
-                span == MINUTES
-                and self.trained
-                and -spans.excess_pm(span) > steady_limit_pm(self, unit, span)
-            ):
-                # What overshoots one way will swing back the other.
-                unit.unsettle(min(-2 * spans.excess_pm(span), _MOST_BACKLASH_PM))
+            elif span == MINUTES and self.trained:  # what overshoots one way will swing back the other
+                gain_pm = -spans.excess_pm(span)
+                if gain_pm > steady_limit_pm(self, unit, span):
+                    unit.unsettle(min(2 * gain_pm, _MOST_BACKLASH_PM))
         return None
 
     def _gradual_loss(
@@ -346,7 +345,7 @@ class Cooling:
         return None
 
     def _confirms(self, unit: "Activity", swing: int) -> bool:
-        """The compressor runs and falls short, though not in a pull-down; or its stop makes little odds."""
+        """The compressor runs and falls short, though not in a pull-down; or its stop changes too little."""
         twin = self.twin
         if twin.view == AIR and swing < -(self.usual_swing >> 9):
             return self.surprise < 0 and 2 * (unit.unsettled_pm + unit.strayed_pm) < _SETTLED_PM
@@ -362,7 +361,8 @@ class Cooling:
         losses_pm = self.spans.loss_pm
         loss_pm = min(max(losses_pm[span], losses_pm[TEN_MINUTES]), 1000)
         if self.mended_below_pm is None:
-            self.mended_below_pm = (losses_pm[LONGEST] if span < HOUR else 0) + limit_pm // 2
+            baseline_pm = 0 if span == LONGEST else max(losses_pm[LONGEST], 0)  # which may hold a slow leak
+            self.mended_below_pm = min(baseline_pm + limit_pm // 2, loss_pm // 2)
         finding = {"cause": "no_cooling", "loss_pm": loss_pm, "threshold_pm": limit_pm}
         if loss_pm >= DEAD_PM:
             return finding

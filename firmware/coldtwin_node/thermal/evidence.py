@@ -18,7 +18,7 @@ MINUTES, TEN_MINUTES, HALF_HOUR, HOUR, LONGEST = range(5)
 _FEWEST_TICKS = (2, 5, 10, 16, 36)
 SMALLEST_PM = const(30)  # a loss that is worth a word; no real unit is steadier than this
 _LEAST_DUE = const(700)  # so that a span with little cooling in it shows little loss
-_LEAST_DUE_PER_PM = const(1400)  # the same, as a divisor of the longest span's
+_LEAST_DUE_DIVISOR = const(1400)  # the same, of the longest span's
 _MOST_GAIN_PM = const(8)  # of a baseline, since the end of a spell of gain is no loss
 _EARLY_SCATTER_STEP_PM = const(20)
 
@@ -40,7 +40,7 @@ class Spans:
     """A gradual loss: running least-squares estimates of it over five spans of time."""
 
     def __init__(self) -> None:
-        self.ticks = self.scatter_ticks = self.anchor_pm = 0
+        self.ticks = self.scatter_ticks = self.anchor_pm = self.before_move_pm = 0
         self.lost = [0] * 5  # means of shortfall times effect
         self.due = [0] * 5  # and of effect squared
         self.loss_pm = [0] * 5
@@ -54,7 +54,7 @@ class Spans:
         if period_s != self._period_s:
             self._measure(period_s)
         losts, dues, loss_pm, lengths = self.lost, self.due, self.loss_pm, self._lengths
-        least = dues[LONGEST] // _LEAST_DUE_PER_PM
+        least = dues[LONGEST] // _LEAST_DUE_DIVISOR
         if least < _LEAST_DUE:
             least = _LEAST_DUE
         for span in range(stop):
@@ -93,7 +93,7 @@ class Spans:
 
     def follow_scatter(self, memory_ticks: int, elapsed_ticks: int):
         """From gains alone, so that no fault can widen its own limit."""
-        self.scatter_ticks = min(self.scatter_ticks + elapsed_ticks // 2, memory_ticks)
+        self.scatter_ticks = min(self.scatter_ticks + (elapsed_ticks + 1) // 2, memory_ticks)
         for span, scatter in enumerate(self.scatter):
             gain = (self.loss_pm[LONGEST] - self.loss_pm[span]) << 8
             if gain > 0:

@@ -84,9 +84,12 @@ class Novelty:
         self.total_pm = max(total_pm, self.usual >> 8)  # the longest span remembers what has passed
         self.new_pm = self.total_pm - (self.usual >> 8)
 
+    def is_elsewhere(self) -> bool:
+        return self.air_pm > _ELSEWHERE_PM
+
     def has_settled_elsewhere(self, steady: bool, elapsed_s: int) -> bool:
         """True once the air has been held at a new level for some hours, which then counts as seen."""
-        elsewhere = steady and self.air_pm > _ELSEWHERE_PM
+        elsewhere = steady and self.is_elsewhere()
         self.moved_s = max(self.moved_s + (elapsed_s if elsewhere else -2 * elapsed_s), 0)
         if self.moved_s < _FOLLOW_LEVEL_S:
             return False

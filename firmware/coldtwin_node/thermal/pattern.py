@@ -18,9 +18,8 @@ if TYPE_CHECKING:
     from coldtwin_node.thermal.cooling import Cooling
 
 FRAMES = const(32)  # one a tick
-CHANNELS = const(
-    4
-)  # the air and the share about their means, and the changes in the air and the twin's error
+# The air and the share about their means, and the changes in the air and in the twin's error.
+CHANNELS = const(4)
 SLOWEST_S = const(120)  # slower samples alias a unit's cycles into patterns that mean nothing
 USUAL_SIZE = const(12)  # of each, in int8 steps
 _MOST_SIZES = const(10)  # which keeps a signal within int8

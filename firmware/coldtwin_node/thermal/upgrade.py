@@ -1,4 +1,4 @@
-"""Brings a snapshot of what an earlier release learned up to date. It is loaded only when one is met.
+"""Brings a snapshot of what an earlier release learned up to date.
 
 A snapshot holds each part's values in the order of their names, so those of version 1 are listed here.
 """
@@ -46,6 +46,8 @@ _PLACES = {
 }
 _TERMS = 25
 _SMOOTHED = 10
+_HUGE = 1 << 20
+_SLOW_VIEWS = (4, 5)
 
 
 def from_version_1(stored: "list[Any]") -> "list[Any]":
@@ -56,24 +58,26 @@ def from_version_1(stored: "list[Any]") -> "list[Any]":
     unit, cooling = _named(_ACTIVITY, method["unit"]), _named(_COOLING, method["cooling"])
     spans, upset = _named(_SPANS, cooling["spans"]), _named(_UPSET, cooling["upset"])
     del unit["coarse_pm"], spans["backlash_pm"]
-    spans["scatter"] = spans["scatter"][:3]
+    spans.update(scatter=spans["scatter"][:3], before_move_pm=0)
     upset.update(paused_ticks=upset["calm_ticks"], resting_effect=upset.pop("lowest_effect"), spell_s=0)
     load = {name: cooling.pop(name) for name in ("heat", "usual_heat", "usual_load", "usual_duty_ppm")}
     load.update(longest_run_s=0, rested_air=unit["coldest_air"])
-    cooling.update(
-        load=_listed(load), spans=_listed(spans), upset=_listed(upset), twin=_twin(cooling["twin"])
-    )
+    twin = _named(_TWIN, cooling["twin"])
+    if twin["view"] in _SLOW_VIEWS and not cooling["stood_in"]:  # which no longer time upsets
+        upset.update(active=False, age_s=0)
+    cooling.update(load=_listed(load), spans=_listed(spans), upset=_listed(upset), twin=_twin(twin))
     method.update(unit=_listed(unit), cooling=_listed(cooling))
     return [2, name, excursions, _listed(method)]
 
 
-def _twin(state: "list[Any]") -> "list[Any]":
-    """The new terms get no weight, so it predicts what it did. If it is still learning, it learns them."""
-    twin = _named(_TWIN, state)
+def _twin(twin: "dict[str, Any]") -> "list[Any]":
+    """The new terms get no weight, so it predicts what it did. It goes on learning the old ones."""
     places = _PLACES[twin["term_count"]]
     old_sums, _, old_weights = (array("i", part) for part in twin["fit"])
     sums, weights = array("i", bytes(4 * _TERMS * (_TERMS + 1))), array("i", bytes(4 * _TERMS))
     smoothed, at = [0] * _SMOOTHED, 0
+    for row in range(places[-1]):  # as if each had moved hugely to no effect, until its own sums replace this
+        sums[row * (row + 3) + 1] = _HUGE
     for old, row in enumerate(places):
         for column in places[: old + 1]:
             to = row * (row + 1) + 2 * column

@@ -115,6 +115,12 @@ def test_a_very_slow_leak_is_never_learned_as_normal():
     assert not watch.of("recovery")
 
 
+def test_a_new_setpoint_does_not_excuse_a_slow_leak():
+    changes = [Happening("setpoint_change", at_h * HOUR, size=size) for at_h, size in ((50, 2), (75, -2))]
+    watch = Watch().feed(voyage_rows(("leak", 0.1), hours=100, happenings=changes))
+    assert np.mean([reading[COOLING] for reading in watch.readings[-240:]]) == pytest.approx(930, abs=30)
+
+
 def test_a_deepening_leak_is_updated_within_its_episode():
     watch = Watch().feed(voyage_rows(("leak", 5), hours=48))
     losses_pm = [event.fields["loss_pm"] for event in watch.of("fault", "fault_update")]

@@ -172,9 +172,20 @@ def _blindness(trip: Trip, measures: Measures) -> list[Finding]:
     return found
 
 
+def _late_twin(trip: Trip, unchecked: Event) -> str | None:
+    """Where the twin was not ready after the learning period, but became so."""
+    later = [event for event in _of_type(trip, "commissioned") if event.elapsed_s > unchecked.elapsed_s]
+    if unchecked.fields.get("reason") != "no_twin" or not later or not later[0].fields.get("twin"):
+        return None
+    waited = words.duration(later[0].elapsed_s - unchecked.elapsed_s)
+    return f"Cooling strength was not judged until {waited} after the learning period."
+
+
 def _unchecked(trip: Trip, measures: Measures) -> list[str]:
-    said = [describe(event.type, event.values()) for event in _of_type(trip, "unchecked")]
-    lines = [words.sentence(each.detail or each.title) for each in said]
+    lines = []
+    for event in _of_type(trip, "unchecked"):
+        said = describe(event.type, event.values())
+        lines.append(_late_twin(trip, event) or words.sentence(said.detail or said.title))
     if measures.air and measures.gaps:
         total, longest = (how(gap.duration_s for gap in measures.gaps) for how in (sum, max))
         lines.append(

@@ -139,6 +139,13 @@ def test_impacts_that_nothing_listened_for_are_not_called_absent():
     assert verdict_of(replace(trip_of(2), node=NODE, watches_motion=False)).tiles[-2].value == "Unknown"
 
 
+def test_a_twin_that_was_ready_late_is_dated():
+    unready = event("commissioned", 24, twin=None), event("unchecked", 24, reason="no_twin")
+    assert "cannot be judged yet" in verdict_of(trip_of(30, *unready)).unchecked[0]
+    late = trip_of(30, *unready, event("commissioned", 27, twin="air"))
+    assert "not judged until 3 h after the learning period" in verdict_of(late).unchecked[0]
+
+
 def test_time_out_of_range_follows_the_limits_in_force_and_skips_gaps():
     trip = trip_of(10)
     trip.readings[60:120, T_IN] = -1000

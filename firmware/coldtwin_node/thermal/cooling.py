@@ -119,6 +119,7 @@ class Cooling:
         enough = min(max(self._learn_s // 2 // period_s, _FEWEST_TICKS), _ENOUGH_TICKS)
         if varied and twin.learned_ticks >= enough and self.spans.scatter_ticks >= _WARM_UP_TICKS:
             twin.refit()
+            self.spans.allow_for_freezing()
             self.trained = True
 
     def step(
@@ -244,7 +245,10 @@ class Cooling:
         elif novelty.has_settled_elsewhere(steady, elapsed_s):
             spans.anchor_pm += spans.loss_pm[HOUR] - max(spans.before_move_pm, 0)
         settled = unit.unsettled_pm < _SETTLED_PM and unit.strayed_pm < _SETTLED_PM
-        if settled and within_limits and not (faulty or self.flat_out):
+        # An episode that is fading by itself shows that the unit wanders more than was thought.
+        fading = self.trained and spans.loss_pm[LONGEST] < 2 * SMALLEST_PM
+        healthy = not faulty or (fading and not self.may_be_weak())
+        if settled and healthy and within_limits and not self.flat_out:
             if self.trained:
                 spans.follow_scatter(unit.scatter_ticks, elapsed_s // unit.period_s)
             else:

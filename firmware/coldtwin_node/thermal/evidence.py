@@ -21,6 +21,7 @@ _LEAST_DUE = const(700)  # so that a span with little cooling in it shows little
 _LEAST_DUE_DIVISOR = const(1400)  # the same, of the longest span's
 _MOST_GAIN_PM = const(8)  # of a baseline, since the end of a spell of gain is no loss
 _EARLY_SCATTER_STEP_PM = const(20)
+_FROZEN_SCATTER_PM = const(1)
 
 MOST_TICKS = const(100000)  # that are counted
 
@@ -90,6 +91,10 @@ class Spans:
             size = abs(self.loss_pm[span] - self.loss_pm[LONGEST]) << 8
             size = min(size, 3 * scatter + (_EARLY_SCATTER_STEP_PM << 8))
             self.scatter[span] += (size - scatter) // self.scatter_ticks
+
+    def allow_for_freezing(self):
+        """Each refit took up some of the slow wander, and now none will."""
+        self.scatter[HALF_HOUR] += _FROZEN_SCATTER_PM << 8
 
     def follow_scatter(self, memory_ticks: int, elapsed_ticks: int):
         """From gains alone, so that no fault can widen its own limit."""

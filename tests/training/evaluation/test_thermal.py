@@ -48,6 +48,8 @@ def test_every_table_and_plot_is_made(tmp_path, coarse, monkeypatch):
     hybrid = next(row for row in tables["table_5_paper"].records() if row["method"] == "Hybrid (paper)")
     assert hybrid["published_mean_minutes"] == 18.3 and hybrid["mean_minutes"] > 5
     assert {"targets", "ablation", "confusion", "lead_time"} <= set(tables)
+    fewer = [(row["period_s"], row["without"]) for row in tables["fewer_signals"].records()]
+    assert len(set(fewer)) > 5 and (1, "t_supply") in fewer
     for name in ("lead-time.png", "time-to-detect.png"):
         assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
 

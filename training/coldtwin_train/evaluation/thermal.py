@@ -1,5 +1,6 @@
 """The refrigeration evaluation: which methods see which runs, and what is made of the outcomes."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from coldtwin_train.evaluation import thermal_default_tables as default_tables
 from coldtwin_train.evaluation import thermal_paper_tables as paper_tables
 from coldtwin_train.evaluation import thermal_plots
 from coldtwin_train.evaluation.default_method import VARIANTS, macs_per_second
+from coldtwin_train.evaluation.outcomes import Results
 from coldtwin_train.evaluation.protocol import (
     DRIFT_CASES,
     EXTRA_CASES,
@@ -34,6 +36,18 @@ class Size(NamedTuple):
 FULL = Size(per_case=50, per_further_case=20, healthy=70, calibration=10)
 QUICK = Size(per_case=2, per_further_case=1, healthy=2, calibration=1)
 
+# The kind of unit, the seconds between samples, and the roles that are left out.
+FEWER_SIGNALS: tuple[tuple[str, int, tuple[str, ...]], ...] = (
+    ("on_off", 5, ()),
+    ("on_off", 60, ()),
+    ("on_off", 300, ()),
+    ("on_off", 1, ("t_supply",)),
+    ("on_off", 5, ("t_supply", "door")),
+    ("on_off", 5, ("t_amb",)),
+    ("modulating", 60, ()),
+    ("modulating", 5, ("t_supply",)),
+)
+
 
 def plan(unit: str, size: Size) -> dict[str, list[Run]]:
     """Each group's runs on one kind of unit."""
@@ -50,6 +64,17 @@ def plan(unit: str, size: Size) -> dict[str, list[Run]]:
     return dict.fromkeys(VARIANTS, ablated) | {PUBLISHED: main + further, "default": main + further + subtle}
 
 
+def _with_fewer_signals(cache: Path, size: Size, workers: int) -> list[Results]:
+    """Each set has a cache of its own, since all of them see the same seeds."""
+    results = []
+    for unit, period_s, without in FEWER_SIGNALS:
+        full = runs(unit, PAPER_CASES, size.per_further_case) + runs(unit, [HEALTHY], size.healthy // 2 or 1)
+        wanted = {"default": [replace(run, period_s=period_s, without=without) for run in full]}
+        scorer = Scorer(cache / "-".join([unit, str(period_s), *without]), workers, size.calibration)
+        results.append(scorer.score(unit, wanted)["default"])
+    return results
+
+
 def evaluate(out: Path, quick: bool, workers: int) -> list[Table]:
     """Writes the plots into `out`."""
     size = QUICK if quick else FULL
@@ -61,6 +86,7 @@ def evaluate(out: Path, quick: bool, workers: int) -> list[Table]:
         default_tables.targets(results, macs_per_second()),
         default_tables.cases(results),
         default_tables.further_cases(results),
+        default_tables.fewer_signals(_with_fewer_signals(out / "cache", size, workers)),
         default_tables.ablation(results["on_off"]),
         default_tables.autoencoder_gain(results),
         default_tables.confusion(results["on_off"]["default"]),

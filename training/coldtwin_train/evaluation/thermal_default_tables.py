@@ -107,6 +107,25 @@ def further_cases(results: ByUnit) -> Table:
     return _by_case("further_cases", "Further faults", _FURTHER_CASES, _compared(results))
 
 
+def fewer_signals(results: Sequence[Results]) -> Table:
+    rows = []
+    for each in results:
+        run = each.outcomes[0].run
+        lost_pct = " / ".join(f"{each.capacity_lost_pct(case).value:.1f}" for case in LEAK_CASES)
+        measures = [each.found_pct(), each.mean_of_medians(), lost_pct, each.false_per_1000h()]
+        rows.append([UNITS[run.unit], run.period_s, ", ".join(run.without) or "nothing", *measures])
+    columns = [
+        Column("unit", "Unit"),
+        Column("period_s", "Seconds a sample"),
+        Column("without", "Left out"),
+        Column("found_pct", "Found %", ".0f"),
+        Column("minutes", "Mean of medians, min", ".0f"),
+        Column("leak_lost_pct", "Lost to each leak %"),
+        Column("false_per_1000h", "False per 1000 h", ".1f"),
+    ]
+    return Table("fewer_signals", "The default method with fewer signals", columns, rows)
+
+
 def ablation(results: Mapping[str, Results]) -> Table:
     """On the runs that every part saw."""
     shared = {outcome.run for outcome in results["default_twin"].outcomes}

@@ -55,6 +55,7 @@ _ENDLESS_WHILE_LEARNING_S = const(3 * 3600)
 _TIMETABLE_DEFROSTS = const(3)
 _OVERDUE_S = const(25 * 3600)
 _TELLING_RISE_CK = const(300)
+_WARM_START_PM = const(20)  # of straying
 _COLD_FIFTHS = const(2)  # of the least rise that was learned
 
 
@@ -258,7 +259,7 @@ class Defrosts:
         self.count = self.longest_s = self.longest_wait_s = self.shortest_wait_s = self.least_rise_ck = 0
         self.lasted_s = self.waited_s = self.before_cdeg = self.rise_ck = 0
         self.cold = False
-        self._began_warm = 0  # as after a door, which hides the rise
+        self._began_warm = False  # as after a door, which hides the rise
 
     def step(self, tick: "Sequence[int]", unit: "Activity", learning: bool) -> "dict[str, Any] | None":
         warmest = tick[T_IN] if tick[T_IN] > tick[T_SUPPLY] else tick[T_SUPPLY]
@@ -272,7 +273,7 @@ class Defrosts:
         else:
             if self.lasted_s:
                 self._end(learning, unit.period_s)
-            self.before_cdeg, self._began_warm = warmest, unit.strayed_pm
+            self.before_cdeg, self._began_warm = warmest, unit.strayed_pm > _WARM_START_PM
             if tick[DEFROST] == 0 and not unit.excused:
                 self.waited_s += unit.period_s
         if self.cold:

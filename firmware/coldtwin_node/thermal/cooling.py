@@ -186,7 +186,8 @@ class Cooling:
 
     def _teach(self, tick: "Sequence[int]", unit: "Activity"):
         twin = self.twin
-        if self.upset.age_s > 4 * LONGEST_HEAT_S:  # the early model was wrong, rather than the unit
+        # An upset that will not end means that the early model was wrong, rather than the unit.
+        if max(self.upset.age_s, self.upset.lasted_s) > 4 * LONGEST_HEAT_S:
             self._restart(twin.view, tick)
         elif not (self.upset.active or misleads(twin, tick, unit)):
             if 0 < unit.running_s <= 2 * unit.period_s:
@@ -229,8 +230,10 @@ class Cooling:
         if finding or not twin.cycles:
             return finding
         finding = self.load.extra_heat(self, unit)
-        if finding or twin.view != AIR:
+        if finding:
             return finding
+        if twin.view == COIL:
+            return self.load.too_strong(self) if self.spans.loss_pm[HOUR] < -SMALLEST_PM else None
         return self.load.strains(self, unit, tick[DOOR] != MISSING) or self.load.never_rests(self, unit)
 
     def _review(self, unit: "Activity", faulty: bool, within_limits: bool):

@@ -149,11 +149,12 @@ class Upset:
 
     def _largest_shortfall(self, twin: "Twin", scale: int, swing: int) -> int:
         """That a compressor which does nothing at all could cause."""
-        if twin.view != AIR:
+        if not twin.cycles:
             return scale * _LARGEST_LOSS_TENTHS // 10
-        if self.began_with_start and self.age_s < _ONSET_S:
+        if twin.view == AIR and self.began_with_start and self.age_s < _ONSET_S:
             return max(twin.effect, 0) + swing // 3 - min(self.resting_effect, 0) * _LAST_STOP_TENTHS // 10
-        return twin.peak_effect() * _LARGEST_LOSS_TENTHS // 10  # a failure in mid-run mirrors a start
+        # A failure in mid-run mirrors a start.
+        return max(twin.peak_effect(), 0 if twin.view == AIR else scale) * _LARGEST_LOSS_TENTHS // 10
 
     def _time(self, twin: "Twin", unit: "Activity", surprise: int):
         self.active = True

@@ -1,5 +1,6 @@
-"""An on/off unit that works harder than its load explains: heat from nowhere, or a run that goes nowhere."""
+"""What an on/off unit's load cannot explain: heat from nowhere, a gain, or a run that goes nowhere."""
 
+from coldtwin_node.thermal.evidence import HALF_HOUR, HOUR
 from coldtwin_node.thermal.twin import COIL, FULL_PM
 from coldtwin_node.viper import const
 
@@ -17,6 +18,8 @@ _WEATHER_HEAT_NO_AMBIENT_PM = const(250)
 _MOST_HEALTHY_HEAT_PM = const(500)
 _MOST_HEAT_PM = const(10000)
 _USUAL_LOAD_TICKS = const(200)
+
+_MOST_GAIN_PM = const(200)
 
 _PROVOKED_PM = const(30)
 _STEADY_RUN_S = const(180)
@@ -59,6 +62,14 @@ class Load:
             return None
         heat_pm = min(heat_pm, _MOST_HEAT_PM)
         return {"cause": "heat_or_probe", "unexplained_pm": heat_pm, "threshold_pm": limit_pm}
+
+    def too_strong(self, cooling: "Cooling") -> "dict[str, Any] | None":
+        """No unit gains this much: a probe has shifted, as it can unseen while the box is unplugged."""
+        gain_pm = -max(cooling.spans.loss_pm[HALF_HOUR], cooling.spans.loss_pm[HOUR])
+        limit_pm = _MOST_GAIN_PM + cooling.novelty.total_pm
+        if gain_pm <= limit_pm or not cooling.trained:
+            return None
+        return {"cause": "heat_or_probe", "gain_pm": gain_pm, "threshold_pm": limit_pm}
 
     def strains(self, cooling: "Cooling", unit: "Activity", sees_doors: bool) -> "dict[str, Any] | None":
         """Mid-run there is no switch to measure by, but air that stops falling for no reason is a sign."""

@@ -214,7 +214,7 @@ class Twin:
         return self.air_over_2 < max(self.air_over_6, self.air_over_20) - _FALLING
 
     def peak_effect(self) -> int:
-        """The most that AIR's effect reaches as the compressor starts after a long rest."""
+        """The most that the effect reaches as an on/off compressor starts after a long rest."""
         weights, peak = self.fit.weights, 0
         lags = over_2 = over_6 = 0
         for age in range(6):

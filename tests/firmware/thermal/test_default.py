@@ -135,6 +135,12 @@ def test_a_second_fault_is_named_too():
     assert "probe_offset" in watch.causes("fault_update")
 
 
+def test_a_probe_that_shifts_while_the_box_is_unplugged_is_found():
+    unplugged = Happening("unplugged", ONSET_S - HOUR, 2 * HOUR)
+    rows = voyage_rows(("probe_bias", 1.5), happenings=[unplugged])
+    assert Watch().feed(rows).causes() == ["heat_or_probe"]
+
+
 def test_a_repair_ends_the_episode():
     weak, healthy = voyage_rows(("capacity_loss", 40), hours=29), voyage_rows(hours=48)
     watch = Watch().feed(weak).feed(healthy[healthy[:, TIME] > 30 * HOUR])

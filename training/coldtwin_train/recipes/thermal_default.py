@@ -28,9 +28,9 @@ EPOCHS = 30
 BATCH_SIZE = 128
 MIN_WINDOWS = 100
 MAX_WINDOWS = 30_000
-FALSE_ALERTS_PER_1000H = 0.02
+FALSE_ALERTS_PER_1000H = 0.1  # of the 0.6 that the whole method may raise
 
-_UNITS = 120
+_UNITS = 300  # the limit comes from the tail of those held out, which a few odd units can sway
 _HOURS = 144
 _PERIODS_S = (2, 5, 10, 30, 60)
 _LEFT_OUT = ((), ("t_supply",), ("t_supply", "t_amb", "defrost"), ("t_supply", "compressor", "defrost"))

@@ -47,7 +47,7 @@ class Store:
             self.path.touch(0o600)  # It holds in the clear what the journal keeps secret.
         try:
             self._db = sqlite3.connect(
-                self.path, _BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
+                self.path, timeout=_BUSY_TIMEOUT_S, isolation_level=None, check_same_thread=False
             )
         except sqlite3.Error as error:
             raise self._unusable(error) from None

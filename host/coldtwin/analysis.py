@@ -63,8 +63,8 @@ def _run_thermal(
     recording: ThermalRecording | PackedThermalRecording,
     settings: dict[str, Any],
     model: Any,
-    emit: "Emit",
-    readings: "array[int]",
+    emit: Emit,
+    readings: array[int],
 ) -> None:
     from coldtwin_node.thermal.monitor import ThermalMonitor
 
@@ -79,7 +79,7 @@ def _run_thermal(
     monitor.finish()
 
 
-def _run_motion(recording: MotionRecording, settings: dict[str, Any], model: Any, emit: "Emit") -> None:
+def _run_motion(recording: MotionRecording, settings: dict[str, Any], model: Any, emit: Emit) -> None:
     from coldtwin_node.motion.monitor import MotionMonitor
 
     if sum(len(segment.frames) for segment in recording.segments) >= _COMPILE_FROM_FRAMES:

@@ -58,7 +58,7 @@ class Bundle:
         os.replace(partial, path)
 
     @classmethod
-    def load(cls, path: Path | str) -> "Bundle":
+    def load(cls, path: Path | str) -> Bundle:
         data = _read(path)
         if not data.startswith(MAGIC) or len(data) < _BODY:
             raise InputError(f"{path}: not a model bundle. Give a .ctb file made by `coldtwin train`.")

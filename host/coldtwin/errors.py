@@ -7,5 +7,6 @@ class InputError(Exception):
 
 def needs_extra(package: str, extra: str) -> str:
     return (
-        f'This needs {package}, from the `{extra}` extra. In coldtwin\'s checkout: pip install ".[{extra}]"'
+        f"This needs {package}, from the `{extra}` extra, which has no builds past Python 3.14 yet. "
+        f'With that Python, in coldtwin\'s checkout: pip install ".[{extra}]"'
     )

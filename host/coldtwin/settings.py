@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
 from stdnum import iso6346
@@ -39,8 +39,7 @@ def _profile(name: Any, info: ValidationInfo) -> Any:
     return toml_file.load(find_profile(str(name), folder), Profile)
 
 
-Value = TypeVar("Value")
-OrNone = Annotated[
+type OrNone[Value] = Annotated[
     Value | None, BeforeValidator(lambda value: None if str(value).lower() == "none" else value)
 ]
 """TOML has no null, so the word "none" clears a setting."""

@@ -5,7 +5,7 @@ import difflib
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -13,7 +13,6 @@ from coldtwin.errors import InputError
 
 MAX_BYTES = 16 * 1024
 KeyPath = Sequence[str | int]
-SomeTable = TypeVar("SomeTable", bound="Table")
 
 
 class BadKey(ValueError):
@@ -52,7 +51,7 @@ def _as_chosen(value: Any, annotation: Any) -> Any:
     return value
 
 
-def load(path: Path, model: type[SomeTable]) -> SomeTable:
+def load[SomeTable: Table](path: Path, model: type[SomeTable]) -> SomeTable:
     """Validators find the file's folder in their context."""
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)

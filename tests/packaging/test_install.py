@@ -15,8 +15,18 @@ def uv(*arguments):
     subprocess.run([sys.executable, "-m", "uv", "--quiet", *map(str, arguments)], check=True)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_runs_from_a_plain_install(source, tmp_path):
+def installed_python(version):
+    find = [sys.executable, "-m", "uv", "python", "find", "--system", "--no-project", version]
+    found = subprocess.run(find, capture_output=True, text=True, cwd=ROOT.anchor)
+    if found.returncode:
+        pytest.skip(f"Python {version} is not installed")
+    return found.stdout.strip()
+
+
+# The other tests cannot run on 3.15 until TensorFlow does.
+@pytest.mark.parametrize(("source", "version"), [("wheel", "3.14"), ("git", "3.14"), ("wheel", "3.15")])
+def test_the_demo_runs_from_a_plain_install(source, version, tmp_path):
+    python = installed_python(version)
     if source == "wheel":
         uv("build", ROOT, "--out-dir", tmp_path / "dist")
         [package] = (tmp_path / "dist").glob("*.whl")
@@ -24,7 +34,7 @@ def test_the_demo_runs_from_a_plain_install(source, tmp_path):
         package = f"git+{ROOT.as_uri()}"
     else:
         pytest.skip("this copy is not a git checkout")
-    uv("venv", "--python", sys.executable, tmp_path / "env")
+    uv("venv", "--python", python, tmp_path / "env")
     uv("pip", "install", "--python", tmp_path / "env", "--constraints", ROOT / "constraints.txt", package)
 
     def coldtwin(*arguments):

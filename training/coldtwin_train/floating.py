@@ -64,7 +64,7 @@ class _FloatingFit:
 class _FlooringArray(array):
     """Where a result leaves the method as an integer."""
 
-    def __new__(cls, code: str, values: Any) -> "_FlooringArray":
+    def __new__(cls, code: str, values: Any) -> _FlooringArray:
         return super().__new__(cls, code, map(math.floor, values))  # pyright: ignore[reportCallIssue]
 
     def __setitem__(self, index: Any, value: Any) -> None:

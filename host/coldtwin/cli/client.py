@@ -28,7 +28,7 @@ NodesArgument = Annotated[
 
 
 @contextmanager
-def opened(via: str, store: Path | None = None) -> "Iterator[tuple[Client, Runner]]":
+def opened(via: str, store: Path | None = None) -> Iterator[tuple[Client, Runner]]:
     """A client, and the one event loop in which its calls run."""
     import asyncio
 
@@ -95,7 +95,7 @@ def pull(
         raise InputError("\n".join(dict.fromkeys(failures)))
 
 
-def _keyed_in_range(client: "Client", loop: "Runner") -> list[str]:
+def _keyed_in_range(client: Client, loop: Runner) -> list[str]:
     in_range = [sighting.node for sighting in loop.run(client.scan())]
     if not in_range:
         raise InputError(f"No node is in range. {client.route.silence_advice}")
@@ -107,7 +107,7 @@ def _keyed_in_range(client: "Client", loop: "Runner") -> list[str]:
     return [node for node in in_range if node in keyed]
 
 
-def _pull_one(client: "Client", loop: "Runner", node: str, set_clock: bool, as_json: bool) -> int:
+def _pull_one(client: Client, loop: Runner, node: str, set_clock: bool, as_json: bool) -> int:
     """Returns how many alerts the node has raised."""
     with lazy_progress(f"Pulling {node}") as report:
         receipt = loop.run(client.pull(node, set_clock, report, lambda new: print_alerts(new, as_json)))

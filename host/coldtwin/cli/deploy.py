@@ -59,8 +59,8 @@ def deploy(
 
 
 def _deploy_to_port(
-    port: str, target: "Target", changes: dict[str, Any] | None, bundles: "dict[str, Bundle]"
-) -> "tuple[Installed, list[Check]]":
+    port: str, target: Target, changes: dict[str, Any] | None, bundles: dict[str, Bundle]
+) -> tuple[Installed, list[Check]]:
     import asyncio
 
     from coldtwin.client import Client
@@ -78,7 +78,7 @@ def _deploy_to_port(
     return installed, asyncio.run(self_test(Client(via=port), installed.node, installed.settings))
 
 
-def _report(installed: "Installed", target: "Target", checks: "list[Check]", as_json: bool) -> None:
+def _report(installed: Installed, target: Target, checks: list[Check], as_json: bool) -> None:
     from coldtwin.keys import Keyring
 
     key_file = Keyring().path(installed.node)
@@ -108,7 +108,7 @@ def _report(installed: "Installed", target: "Target", checks: "list[Check]", as_
         )
 
 
-def _advise_on_folder(installed: "Installed", target: "Target", out: Path) -> None:
+def _advise_on_folder(installed: Installed, target: Target, out: Path) -> None:
     from coldtwin.deploy.readout import wired_roles
 
     if "t_in" not in wired_roles(installed.settings):

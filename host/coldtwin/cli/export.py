@@ -59,7 +59,7 @@ def export(
         raise InputError(f"--json means JSON Lines, not {chosen}. Leave out one of the options.")
     with filled_store(store, out) as opened:
 
-        def trips() -> "Iterator[StoredTrip]":
+        def trips() -> Iterator[StoredTrip]:
             return _chosen_trips(opened, nodes or (), trip)
 
         if chosen == "dcsa":
@@ -76,7 +76,7 @@ def export(
             note(f"Exported {count:,} rows of {data}.")
 
 
-def _chosen_trips(store: "Store", names: Sequence[str], number: int | None) -> "Iterator[StoredTrip]":
+def _chosen_trips(store: Store, names: Sequence[str], number: int | None) -> Iterator[StoredTrip]:
     """Each once, however many of the names lead to it."""
     seen = set()
     for name in names or store.nodes():
@@ -86,7 +86,7 @@ def _chosen_trips(store: "Store", names: Sequence[str], number: int | None) -> "
                 yield trip
 
 
-def _export_dcsa(store: "Store", trips: "Iterator[StoredTrip]", out: Path | None, options: "Options") -> None:
+def _export_dcsa(store: Store, trips: Iterator[StoredTrip], out: Path | None, options: Options) -> None:
     from coldtwin.export.dcsa import write_dcsa
 
     with _output(out) as file:

@@ -72,7 +72,7 @@ def check(model: ModelArgument, as_json: JsonOption = False) -> None:
         note(f"Not checked: {name}. {reason}")
 
 
-def _print_findings(model: Path, findings: "Findings") -> None:
+def _print_findings(model: Path, findings: Findings) -> None:
     from coldtwin.compiler.targets import BOARDS, UNIX
 
     rows = []

@@ -27,7 +27,7 @@ def lazy_progress(description: str) -> Iterator[Callable[[float, float], None]]:
         yield report
 
 
-def print_alerts(events: "Sequence[StoredEvent]", as_json: bool) -> None:
+def print_alerts(events: Sequence[StoredEvent], as_json: bool) -> None:
     """Lines, not a table, since they are shown as they arrive."""
     from coldtwin.wording import describe
 
@@ -44,7 +44,7 @@ def print_alerts(events: "Sequence[StoredEvent]", as_json: bool) -> None:
             say(f"    To do: {words.check}")
 
 
-def print_receipt(receipt: "Receipt", summary: "Summary", as_json: bool) -> None:
+def print_receipt(receipt: Receipt, summary: Summary, as_json: bool) -> None:
     """What `print_alerts` has not shown. "Nothing new" must not pass for "nothing wrong"."""
     from coldtwin.wording import describe
 

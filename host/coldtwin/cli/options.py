@@ -132,7 +132,7 @@ class DetectorOptions:
             raise InputError(f"{option} is out of range. Give °C from -80 to 80, with --low below --high.")
         return settings
 
-    def bundles(self, settings: dict[str, Any]) -> "dict[str, Bundle]":
+    def bundles(self, settings: dict[str, Any]) -> dict[str, Bundle]:
         """By kind. A bundle must be for the method in use, since each method has its own features."""
         from coldtwin.bundle import Bundle
 
@@ -169,7 +169,7 @@ reads_recordings = _gathers("reading", _read_options)
 runs_detectors = _gathers("detectors", DetectorOptions)
 
 
-def read_and_say_how(files: Sequence[str | Path], reading: ReadOptions) -> "list[Recording]":
+def read_and_say_how(files: Sequence[str | Path], reading: ReadOptions) -> list[Recording]:
     recordings = read(files, reading)
     for recording in recordings:
         for text in recording.notes:

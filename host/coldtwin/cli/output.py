@@ -51,7 +51,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     Console(markup=False, emoji=False, highlight=False).print(table)
 
 
-def print_events(events: "Sequence[Event]", as_json: bool) -> None:
+def print_events(events: Sequence[Event], as_json: bool) -> None:
     """Every event as JSON; or, for people, what matters in words and a count of the routine rest."""
     if as_json:
         sys.stdout.writelines(json.dumps(event.to_json()) + "\n" for event in events)
@@ -62,7 +62,7 @@ def print_events(events: "Sequence[Event]", as_json: bool) -> None:
         _print_in_words(source, [event for event in events if event.source == source])
 
 
-def _print_in_words(source: str, events: "Sequence[Event]") -> None:
+def _print_in_words(source: str, events: Sequence[Event]) -> None:
     from coldtwin.wording import describe
 
     # Rich takes seconds to lay out the thousands of impacts that a long recording can hold.

@@ -72,7 +72,7 @@ def probe(
         )
 
 
-def _probe_board(port: str, changes: dict[str, Any], profile: "Profile | None", as_json: bool) -> None:
+def _probe_board(port: str, changes: dict[str, Any], profile: Profile | None, as_json: bool) -> None:
     from coldtwin.deploy.board import stopped
     from coldtwin.deploy.install import MAIN_FILE, stored_settings
     from coldtwin.deploy.probe import BoardSurvey
@@ -91,7 +91,7 @@ def _probe_board(port: str, changes: dict[str, Any], profile: "Profile | None", 
 def _probe_line(
     line: str,
     changes: dict[str, Any],
-    profile: "Profile | None",
+    profile: Profile | None,
     capture: Path | None,
     seconds: float,
     as_json: bool,
@@ -118,10 +118,10 @@ def _probe_line(
 
 
 def _show(
-    sampler: "Sampler",
+    sampler: Sampler,
     settings: dict[str, Any],
-    profile: "Profile | None",
-    others: "Sequence[Finding]",
+    profile: Profile | None,
+    others: Sequence[Finding],
     as_json: bool,
 ) -> None:
     from coldtwin.deploy.probe import controller_advice, role_findings

@@ -59,7 +59,7 @@ def replay(
 
 
 def _play_into_board(
-    recordings: "list[Recording]", port: str, profile_name: str | None, address: int, as_json: bool
+    recordings: list[Recording], port: str, profile_name: str | None, address: int, as_json: bool
 ) -> None:
     from coldtwin.profiles import load_profile
     from coldtwin.recording import ThermalRecording

@@ -49,7 +49,7 @@ def report(
     note(f"Wrote {out}")
 
 
-def _one_trip(store: "Store", name: str, number: int | None) -> "StoredTrip":
+def _one_trip(store: Store, name: str, number: int | None) -> StoredTrip:
     found = find_trips(store, name, number)
     if len({trip.node for trip in found}) > 1:
         choices = "; ".join(f"{trip.node} --trip {trip.number}" for trip in found)
@@ -57,7 +57,7 @@ def _one_trip(store: "Store", name: str, number: int | None) -> "StoredTrip":
     return found[-1]
 
 
-def _report_trip(store: "Store", stored: "StoredTrip", out: Path, as_json: bool) -> None:
+def _report_trip(store: Store, stored: StoredTrip, out: Path, as_json: bool) -> None:
     from coldtwin.report import write_trip_report
     from coldtwin.report.trip import from_store
     from coldtwin.report.verdict import LEVELS
@@ -71,7 +71,7 @@ def _report_trip(store: "Store", stored: "StoredTrip", out: Path, as_json: bool)
         say(f"{trip.title}, trip {trip.number} of {trip.count}. {LEVELS[verdict.level]}: {verdict.headline}.")
 
 
-def _report_fleet(store: "Store", out: Path, as_json: bool) -> None:
+def _report_fleet(store: Store, out: Path, as_json: bool) -> None:
     from coldtwin.report.fleet import rank, write_fleet_page
     from coldtwin.report.verdict import LEVELS
 

@@ -103,7 +103,7 @@ def _voyage(
     period: str,
     without: Sequence[str],
     options: dict[str, Any],
-) -> "Voyage":
+) -> Voyage:
     from coldtwin.sim import voyage
 
     period_s = duration_s(period, "--period")
@@ -121,7 +121,7 @@ def _voyage(
     return voyage.simulate(seed, length_s / 3600, injected, **options)
 
 
-def _voyage_facts(voyage: "Voyage") -> Iterator[Fact]:
+def _voyage_facts(voyage: Voyage) -> Iterator[Fact]:
     control = "modulating" if getattr(voyage.box, "modulating", False) else "on/off"
     unit = {"control": control, "setpoint_c": voyage.setpoint_c}
     yield 0, "unit", f"{control} control at {voyage.setpoint_c:g} °C", unit
@@ -131,7 +131,7 @@ def _voyage_facts(voyage: "Voyage") -> Iterator[Fact]:
         yield each.start_s, each.kind, each.meaning, {"duration_s": each.duration_s, "size": each.size}
 
 
-def _ride(seed: int, length_s: int, scene: str, calm: bool) -> "tuple[Recording, list[Fact]]":
+def _ride(seed: int, length_s: int, scene: str, calm: bool) -> tuple[Recording, list[Fact]]:
     from coldtwin.sim import handling
 
     if length_s > _LONGEST_RIDE_H * 3600:
@@ -144,7 +144,7 @@ def _ride(seed: int, length_s: int, scene: str, calm: bool) -> "tuple[Recording,
     return ride.recording, facts
 
 
-def _print_truth(path: Path, recording: "Recording", facts: Sequence[Fact], as_json: bool) -> None:
+def _print_truth(path: Path, recording: Recording, facts: Sequence[Fact], as_json: bool) -> None:
     from coldtwin.events import Event
 
     rows = []

@@ -50,7 +50,7 @@ def import_journal(
     raise_problems(receipt)
 
 
-def raise_problems(receipt: "Receipt") -> None:
+def raise_problems(receipt: Receipt) -> None:
     """Prints the harmless findings, and raises the others as one error."""
     for text in receipt.notes:
         note(text)
@@ -62,7 +62,7 @@ def raise_problems(receipt: "Receipt") -> None:
         )
 
 
-def find_trips(store: "Store", name: str, number: int | None) -> "list[StoredTrip]":
+def find_trips(store: Store, name: str, number: int | None) -> list[StoredTrip]:
     found = store.find(name)
     if number is None:
         return found
@@ -72,7 +72,7 @@ def find_trips(store: "Store", name: str, number: int | None) -> "list[StoredTri
 
 
 @contextmanager
-def filled_store(path: Path | None, out: Path | None) -> Iterator["Store"]:
+def filled_store(path: Path | None, out: Path | None) -> Iterator[Store]:
     from coldtwin.store import Store, default_path
 
     path = path or default_path()

@@ -54,7 +54,7 @@ class Bluetooth:
             self._client = partial(BleakClient, backend=VirtualClient)
             self.silence_advice = "Start a virtual node with `coldtwin virtual`, and leave it running."
 
-    async def listen(self) -> AsyncGenerator[Sighting, None]:
+    async def listen(self) -> AsyncGenerator[Sighting]:
         with _adapter_advice():
             async with self._scanner() as scanner, aclosing(scanner.advertisement_data()) as heard:
                 async for device, data in heard:
@@ -64,7 +64,7 @@ class Bluetooth:
                         self._devices[sighting.node] = device
                         yield sighting
 
-    async def connect(self, node: str) -> "_Connection":
+    async def connect(self, node: str) -> _Connection:
         if node not in self._devices:
             await self._find(node)
         connection = _Connection(self._client, self._devices[node])

@@ -30,7 +30,7 @@ class Cable:
             f"Check that {port} is a node, and that it is running: unplug it and plug it in."
         )
 
-    async def listen(self) -> AsyncGenerator[Sighting, None]:
+    async def listen(self) -> AsyncGenerator[Sighting]:
         while True:
             connection, hello = _Connection(self._port), None
             try:
@@ -42,7 +42,7 @@ class Cable:
                 yield sighting
             await asyncio.sleep(_ASK_EVERY_S)
 
-    async def connect(self, node: str) -> "_Connection":
+    async def connect(self, node: str) -> _Connection:
         return _Connection(self._port)
 
 

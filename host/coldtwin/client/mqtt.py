@@ -39,7 +39,7 @@ class Broker:
             parts = urlsplit(url)
             self._port = parts.port or _PORTS[parts.scheme]
             self._host = (parts.hostname or "").encode("idna").decode()
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise InputError(_URL_FORM) from None
         self.topic = unquote(parts.path).strip("/") or "coldtwin"
         is_plain_topic = (

@@ -63,7 +63,7 @@ class Route(Protocol):
     silence_advice: str
     """What to check when no node answers."""
 
-    def listen(self) -> AsyncGenerator[Sighting, None]:
+    def listen(self) -> AsyncGenerator[Sighting]:
         """Sightings as they come, with repeats, until it is closed."""
         ...
 

@@ -66,7 +66,7 @@ def footprints(network: Network) -> dict[str, Footprint]:
     return {board: build(network, name).footprint for board, name in BOARDS.items() if name != CPYTHON}
 
 
-def package(bundle: "Bundle", architecture: str) -> bytes:
+def package(bundle: Bundle, architecture: str) -> bytes:
     """The known answer comes from the CPython back end, so the node checks its kernels against another's."""
     header = {
         "architecture": architecture,

@@ -69,7 +69,7 @@ class _Room:
     rows: int
 
     @classmethod
-    def before(cls, layer: Layer) -> "_Room":
+    def before(cls, layer: Layer) -> _Room:
         phases = layer.phases()
         first = min(phase.first_in for phase in phases)
         last = max(

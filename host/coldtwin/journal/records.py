@@ -128,7 +128,7 @@ def _columns(data: bytes, width: int, limit: int) -> Iterator[list[int]]:
             raise ValueError("a table's column follows a later one")
         column = _decode_column(bits, count)
         if base >= 0:
-            column = list(map(add, column, columns[base]))
+            column = list(map(add, column, columns[base], strict=True))
         if min(column) < -limit or max(column) >= limit:
             raise ValueError("a table's value is out of range")
         columns.append(column)
@@ -172,7 +172,11 @@ def _decode_column(bits: _Bits, count: int) -> list[int]:
 
 
 def _items(value: Any, *types: Any) -> list[Any]:
-    if not isinstance(value, list) or len(value) != len(types) or not all(map(isinstance, value, types)):
+    if (
+        not isinstance(value, list)
+        or len(value) != len(types)
+        or not all(map(isinstance, value, types, strict=True))
+    ):
         raise ValueError("a record has the wrong items")
     if any(isinstance(item, int) and not -_LIMIT <= item < _LIMIT for item in value):
         raise ValueError("a record's number is out of range")

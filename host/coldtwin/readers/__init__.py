@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 __all__ = ["ReadOptions", "read"]
 
 
-def read(paths: Sequence[str | PathLike[str]], options: ReadOptions | None = None) -> "list[Recording]":
+def read(paths: Sequence[str | PathLike[str]], options: ReadOptions | None = None) -> list[Recording]:
     """One recording for each file, or for each unit if the options join them."""
     from coldtwin.readers.files import read_packed
     from coldtwin.recording import PackedThermalRecording

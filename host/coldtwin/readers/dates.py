@@ -100,7 +100,7 @@ def day_number(text: str, order: DateOrder) -> int | None:
     year = value["y"] + 2000 if value["y"] < 100 else value["y"]
     try:
         return (date(year, value["m"], value["d"]) - date(1970, 1, 1)).days
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

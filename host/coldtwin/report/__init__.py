@@ -19,7 +19,7 @@ def write_trip_report(trip: Trip, path: Path) -> Verdict:
     return sections.verdict
 
 
-def write_analysis_report(analyses: Sequence["Analysis"], path: Path) -> None:
+def write_analysis_report(analyses: Sequence[Analysis], path: Path) -> None:
     """One page, with a part for each recording."""
     trips = [from_analysis(analysis) for analysis in analyses]
     title = f"Report: {trips[0].title if len(trips) == 1 else f'{len(trips)} recordings'}"

@@ -41,7 +41,7 @@ class Series:
     follows_gap: NDArray[np.bool_]
 
     @staticmethod
-    def of(time_s: NDArray[np.generic], values: Floats) -> "Series":
+    def of(time_s: NDArray[np.generic], values: Floats) -> Series:
         present = ~np.isnan(values)
         times = time_s[present].astype(np.float64)
         steps = np.diff(times)
@@ -56,7 +56,9 @@ class Series:
     def spells(self, holds: NDArray[np.bool_]) -> list[Spell]:
         joined = holds[:-1] & holds[1:] & ~self.follows_gap[1:]
         firsts, lasts = holds & ~np.r_[False, joined], holds & ~np.r_[joined, False]
-        return list(map(Spell, (self.time_s - self.span_s)[firsts].tolist(), self.time_s[lasts].tolist()))
+        return list(
+            map(Spell, (self.time_s - self.span_s)[firsts].tolist(), self.time_s[lasts].tolist(), strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,7 @@ def _gaps(trip: Trip, air: Series) -> list[Spell]:
     if not len(air.time_s):
         return [Spell(trip.start_s, trip.end_s)]
     after = np.flatnonzero(air.follows_gap)
-    inner = map(Spell, air.time_s[after - 1].tolist(), air.time_s[after].tolist())
+    inner = map(Spell, air.time_s[after - 1].tolist(), air.time_s[after].tolist(), strict=True)
     first, last = Spell(trip.start_s, float(air.time_s[0])), Spell(float(air.time_s[-1]), trip.end_s)
     return [
         *[first] * bool(first.duration_s >= max(_SHORTEST_GAP_S, 3 * air.span_s[0])),

@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     def __call__(self, value: float) -> float:
         return round(float(self.place(np.float64(value))), 1)
 
-    def place(self, values: "Floats | np.float64") -> Floats:
+    def place(self, values: Floats | np.float64) -> Floats:
         return np.asarray(self.start + (values - self.low) * (self.end - self.start) / (self.high - self.low))
 
 

@@ -82,7 +82,7 @@ def from_store(store: Store, node: str, number: int | None = None, notes: Sequen
     )
 
 
-def from_analysis(analysis: "Analysis") -> Trip:
+def from_analysis(analysis: Analysis) -> Trip:
     recording = analysis.recording
     motion = recording if isinstance(recording, MotionRecording) else None
     return Trip(

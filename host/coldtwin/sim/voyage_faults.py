@@ -70,7 +70,7 @@ class Fault:
         return KINDS[self.kind].meaning.format(self.size)
 
 
-def inject(fault: Fault, drive: "NDArray[Any]", step_s: int, rng: "np.random.Generator") -> None:
+def inject(fault: Fault, drive: NDArray[Any], step_s: int, rng: np.random.Generator) -> None:
     """Changes the drive from the onset on. Faults combine."""
     import numpy as np
 
@@ -78,7 +78,7 @@ def inject(fault: Fault, drive: "NDArray[Any]", step_s: int, rng: "np.random.Gen
     age_s = np.arange(len(after)) * step_s
     share = fault.size / 100
 
-    def spells(shortest_s: float, longest_s: float) -> "NDArray[np.bool_]":
+    def spells(shortest_s: float, longest_s: float) -> NDArray[np.bool_]:
         """Alternately true and false, starting true."""
         ends_s = np.cumsum(rng.uniform(shortest_s, longest_s, int(len(after) * step_s / shortest_s) + 1))
         return np.searchsorted(ends_s, age_s) % 2 == 0

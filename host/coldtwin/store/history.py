@@ -29,9 +29,9 @@ class StoredEvent(Event):
 
 @dataclass(frozen=True)
 class Readings:
-    rows: "NDArray[np.int64]"
+    rows: NDArray[np.int64]
     """In order, laid out as in `coldtwin_node.samples`, with the node's elapsed seconds as their time."""
-    wall_s: "NDArray[np.float64]"
+    wall_s: NDArray[np.float64]
     """Each row's date, in seconds from the node's epoch; NaN where it is unknown."""
 
 

@@ -35,13 +35,11 @@ def shared_air() -> Path:
     return platformdirs.user_data_path("coldtwin") / "air"
 
 
-async def end_tasks(tasks: "Iterable[asyncio.Task[Any]]") -> None:
-    """Cancels until they end: Python 3.11's `wait_for`, which Bumble uses, can swallow a cancellation."""
-    pending = set(tasks)
-    while pending:
-        for task in pending:
-            task.cancel()
-        _, pending = await asyncio.wait(pending, timeout=0.05)
+async def end_tasks(tasks: Iterable[asyncio.Task[Any]]) -> None:
+    ending = list(tasks)
+    for task in ending:
+        task.cancel()
+    await asyncio.gather(*ending, return_exceptions=True)
 
 
 class VirtualRadio:

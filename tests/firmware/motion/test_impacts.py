@@ -70,7 +70,7 @@ def test_a_ring_down_is_one_impact(hertz, decay_s):
 
 def test_impacts_at_both_ends_and_a_second_apart():
     times_s = [0.05, 3, 4, 4.6, 7.95]
-    events = events_of(recording(8, *map(ring, times_s, (0.7, 6, 0.7, 2, 0.7))))
+    events = events_of(recording(8, *map(ring, times_s, (0.7, 6, 0.7, 2, 0.7), strict=True)))
     assert [event.at_s for event in events] == approx(times_s)
 
 

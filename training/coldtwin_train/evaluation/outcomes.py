@@ -59,7 +59,7 @@ class Outcome(NamedTuple):
     """From the onset until the air truly reaches `CRITICAL_C`, if it does. For the paper's plant."""
 
     @classmethod
-    def of(cls, run: Run, voyage: Voyage, alerts: Iterable[Alert]) -> "Outcome":
+    def of(cls, run: Run, voyage: Voyage, alerts: Iterable[Alert]) -> Outcome:
         """An episode that is open at the onset does not find the fault: only a new alert does."""
         onset_s = run.onset_s
         counted = tuple(alert for alert in alerts if onset_s <= alert.at_s <= run.end_s)

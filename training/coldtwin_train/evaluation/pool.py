@@ -4,15 +4,11 @@ import multiprocessing
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from coldtwin import accelerate
 from coldtwin.cli.output import progress
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 def _prepare_worker() -> None:
@@ -20,7 +16,7 @@ def _prepare_worker() -> None:
     accelerate.compile_kernels()
 
 
-def run_jobs(
+def run_jobs[Job, Result](
     description: str, work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
 ) -> Iterator[Result]:
     """Results in the order of the jobs. `work` and the jobs must pickle. One worker means this process."""

@@ -141,6 +141,6 @@ class Scorer:
 def _read(path: Path) -> dict[int, dict[str, Any]]:
     try:
         return dict(map(json.loads, path.read_text().splitlines()))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         path.unlink(missing_ok=True)  # a damaged cache is only lost time
         return {}

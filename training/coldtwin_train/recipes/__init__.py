@@ -44,15 +44,15 @@ class Recipe(Protocol):
         """Why this recording is plainly not healthy, if it is not."""
         ...
 
-    def network(self) -> "keras.Model": ...
+    def network(self) -> keras.Model: ...
 
     def calibrate(
-        self, bundle: "Bundle", recordings: Sequence[Any], learn_s: int, false_alerts_per_1000h: float
+        self, bundle: Bundle, recordings: Sequence[Any], learn_s: int, false_alerts_per_1000h: float
     ) -> dict[str, int]:
         """The bundle's `params`, from the node's integer scores on held-out healthy recordings."""
         ...
 
-    def f1(self, bundle: "Bundle", seed: int) -> float:
+    def f1(self, bundle: Bundle, seed: int) -> float:
         """Event-level F1 on a small set of simulated faults or impacts."""
         ...
 

@@ -104,13 +104,13 @@ def _loss(target: Any, drawn: Any) -> Any:
 
     weights = np.ones(INPUTS, np.float32)
     weights[BEFORE] = _SUMMIT_WEIGHT
-    return ops.sum(ops.square(target - drawn) * (weights / weights.sum()), axis=-1)
+    return ops.sum(ops.multiply(ops.square(target - drawn), weights / weights.sum()), axis=-1)
 
 
 LOSS = _loss
 
 
-def network() -> "keras.Model":
+def network() -> keras.Model:
     import keras
 
     hidden = [keras.layers.Dense(width, "relu") for width in (32, 24, 12, 24)]

@@ -45,7 +45,7 @@ def windows(recording: MotionRecording, learn_s: int) -> NDArray[np.int8]:
     return np.frombuffer(inputs, np.int8).reshape(-1, PAPER_FRAMES)
 
 
-def network(hidden: int = HIDDEN) -> "keras.Model":
+def network(hidden: int = HIDDEN) -> keras.Model:
     import keras
 
     from coldtwin_train.recipes.motion_layers import TiedDecoder

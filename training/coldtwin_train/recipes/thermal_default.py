@@ -93,7 +93,7 @@ def unhealthy(recording: ThermalRecording, learn_s: int) -> str | None:
     return f"it shows a fault ({first.cause.replace('_', ' ')}) after {first.at_s / HOUR_S:.1f} h"
 
 
-def network() -> "keras.Model":
+def network() -> keras.Model:
     import keras
     from keras import layers
 

@@ -54,7 +54,7 @@ def unhealthy(recording: ThermalRecording, learn_s: int) -> str | None:
     return recipe_for("thermal", "default").unhealthy(recording, learn_s)
 
 
-def network() -> "keras.Model":
+def network() -> keras.Model:
     import keras
     from keras import layers
 

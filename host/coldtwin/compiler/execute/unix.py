@@ -51,7 +51,7 @@ while request := sys.stdin.readline().split():
 
 @dataclass(frozen=True)
 class UnixModel:
-    _process: "subprocess.Popen[str]"
+    _process: subprocess.Popen[str]
     _folder: Path
 
     def run(self, inputs: Tensors) -> Tensors:

@@ -23,10 +23,22 @@ _BLANK = re.compile(r"[-−–—?*]*|#.*|n/?a|nan|null|none|nil|no ?data|outrng
 # Has a digit, but is no out-of-range mark (<-40), controller code (E1) or spreadsheet error (#DIV/0!).
 MEANT_AS_NUMBER = r"^\s*(?:[^\s<>#A-Za-z].*)?\d|\s[-+]?\d+[.,]\d"
 
+# At the start of a cell. Each pattern opens with its mark and then looks behind, which keeps searches quick.
+_FORMULA = re.compile(r'=(?<![^\n,;|\t]=)(?="[^"\n]*")')
+_QUOTED_FORMULA = re.compile(r'"=(?<![^\n,;|\t]"=)""([^"\n]*)"""')
+_APOSTROPHE = re.compile(r"""'(?<![^\n,;|\t"]')""")
+
 # Spreadsheets write TRUE and FALSE in their own language.
 _ON = "on true yes y run running active open opened wahr vrai verdadero verdadeiro vero waar"
 _OFF = "off false no n stop stopped inactive idle closed shut falsch faux falso onwaar"
 STATES = dict.fromkeys(_ON.split(), 1.0) | dict.fromkeys(_OFF.split(), 0.0)
+
+
+def without_text_marks(lines: str) -> str:
+    """People stop a spreadsheet from reformatting a cell by writing it as `'03:04` or `="03:04"`."""
+    if "=" in lines:
+        lines = _FORMULA.sub("", _QUOTED_FORMULA.sub(r'"\1"', lines))
+    return _APOSTROPHE.sub("", lines) if "'" in lines else lines
 
 
 @lru_cache(maxsize=4096)

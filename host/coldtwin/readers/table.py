@@ -120,7 +120,7 @@ class Table:
 
     def _data_blocks(self) -> Iterator[str]:
         skip, before = self._layout.lines_before_data, ""
-        for block in self._text_blocks():
+        for block in map(cells.without_text_marks, self._text_blocks()):
             if skip:
                 parts = block.split("\n", skip)
                 block, skip = parts[-1], skip - (len(parts) - 1)
@@ -209,7 +209,7 @@ def open_table(source: str, sheet: str | None = None) -> Table:
 
 def _head(source: str, blocks: text.TextBlocks) -> tuple[list[str], list[str]]:
     """The first lines, and a few from all through the rest of the first block."""
-    block = next((block for block in blocks() if block), "").removesuffix("\n") + "\n"
+    block = cells.without_text_marks(next(filter(None, blocks()), "")).removesuffix("\n") + "\n"
     if "\0" in block[:_HEAD_CHARACTERS]:
         raise InputError(f"{source} is not a text file. Export the recording as CSV UTF-8 or xlsx.")
     lines = block[: text.BLOCK_BYTES].split("\n")

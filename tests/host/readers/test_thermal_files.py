@@ -120,6 +120,16 @@ SAME_LOG = {
         table("No;time;t_in;comp", "{time};{air};{on:d};7"), ";", "{}"
     ),
     "a footer with a digit": table() + "Mean (24 h),-19.3,\n",
+    "stamps kept as text by an apostrophe": table(row="'{time:%F %R},{air},{on:d}"),
+    "stamps kept as text by a formula": table(row='="{time:%F %R}",{air},{on:d}'),
+    "that formula, quoted": table(row='"=""{time:%F %R}""",{air},{on:d}'),
+    "every cell after an apostrophe": table(
+        "'Time;'Return;'Comp", "'{time:%d.%m.%Y %R};\"'{comma}\";'{word}"
+    ),
+    "every cell as a formula": table('="time",="t_in",="Comp"', '="{time}",="{comma}",="{word}"'),
+    "remarks with those marks": table(
+        "time,t_in,Comp,Note", '{time},{air},{on:d},"a 40\' box, set=""low"" now"'
+    ),
 }
 
 

@@ -52,7 +52,9 @@ class Sections:
 def trip_sections(trip: Trip) -> Sections:
     measures = measure(trip)
     alerts, impacts, clock_changes, notices, routine = [], [], [], [], Counter[str]()
-    excursions = {id(each.start): words.whole_excursion(each) for each in episodes(trip.events, "excursion")}
+    excursions = {
+        id(each.start): words.whole_excursion(trip, each) for each in episodes(trip.events, "excursion")
+    }
     for event in trip.events:
         said = excursions.get(id(event)) or describe(event.type, event.values())
         row = Row(

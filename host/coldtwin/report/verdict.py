@@ -86,7 +86,7 @@ def _faults(trip: Trip) -> list[Finding]:
     found = []
     for fault in sorted(every, key=lambda fault: fault.end is not None)[:_MOST_FAULTS]:
         said = describe(fault.start.type, fault.start.values())
-        text = " ".join([words.sentence(said.detail), *_changes(trip, fault), words.outcome(fault)])
+        text = " ".join([words.sentence(said.detail), *_changes(trip, fault), words.outcome(trip, fault)])
         lead_in = f"{said.title}, {words.when(trip, fault.start)}"
         level, check = ("look", "") if fault.end else ("act", said.check)
         found.append(Finding(level, _FAULT, text, check, lead_in))
@@ -110,10 +110,10 @@ def _excursions(trip: Trip) -> list[Finding]:
     if not every:
         return []
     longest = max(every, key=lambda excursion: spell_of(trip, excursion).duration_s)
-    said = words.whole_excursion(longest)
+    said = words.whole_excursion(trip, longest)
     among = f" It was the longest of {len(every):,} temperature alarms." if len(every) > 1 else ""
     if longest.end and not every[-1].end:
-        among += f" The last, of {words.when(trip, every[-1].start)}, still stands."
+        among += f" The last, of {words.when(trip, every[-1].start)}, {words.unended(trip)}."
     lead_in = f"{said.title}, {words.when(trip, longest.start)}"
     return [Finding("act", _EXCURSION, said.detail + among, lead_in=lead_in)]
 

@@ -29,7 +29,7 @@ def moment(trip: Trip, elapsed_s: float) -> str:
 
 def when(trip: Trip, event: Event) -> str:
     """By the clock that was in force, which may have been changed since."""
-    seconds = event.type == "impact"
+    seconds = event.type in ("impact", "free_fall")
     return date(event.time, seconds) if event.time else _undated(event.elapsed_s - trip.start_s, seconds)
 
 
@@ -43,18 +43,25 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + "." * (bool(text) and not text.endswith("."))
 
 
-def outcome(episode: Episode) -> str:
+def unended(trip: Trip) -> str:
+    """Of a trouble with no end. Only a node's latest trip says anything about the present."""
+    if trip.node and trip.number == trip.count:
+        return "still stands"
+    return f"had not ended when the {'trip' if trip.node else 'recording'} did"
+
+
+def outcome(trip: Trip, episode: Episode) -> str:
     if episode.end is None:
-        return "It still stands."
+        return f"It {unended(trip)}."
     return f"It ended {duration(episode.end.elapsed_s - episode.start.elapsed_s)} later."
 
 
-def whole_excursion(episode: Episode) -> Words:
+def whole_excursion(trip: Trip, episode: Episode) -> Words:
     """The alarm knows only how far the air had got by then. Its end has the true extreme."""
     start, end = episode.start, episode.end
     said = describe(start.type, start.values() | (end.values() if end else {}))
     detail = said.detail if end or not said.detail else f"when the alarm came: {said.detail}"
-    return replace(said, detail=f"{sentence(detail)} {outcome(episode)}")
+    return replace(said, detail=f"{sentence(detail)} {outcome(trip, episode)}")
 
 
 def peak(impact: Event) -> str:

@@ -75,9 +75,23 @@ def test_an_update_belongs_to_its_fault_and_is_no_new_episode():
     verdict = verdict_of(trip_of(12, *events))
     standing, ended = verdict.findings
     assert (verdict.headline, verdict.tiles[0].value) == ("Cooling fault", "2 faults")
-    assert "all but stopped (1 Mar 2027, 03:00). It still stands." in standing.text
+    assert "all but stopped (1 Mar 2027, 03:00). It had not ended when the recording did." in standing.text
     assert "stopped" not in ended.text
     assert verdict_of(trip_of(12, *events, event("recovery", 5, cause="weak_cooling"))).level == "look"
+
+
+@pytest.mark.parametrize(("number", "state"), [(1, "had not ended when the trip did"), (2, "still stands")])
+def test_a_trouble_still_stands_only_on_the_latest_trip(tmp_path, number, state):
+    events = event("excursion", 1), event("excursion_end", 6), event("fault", 7), event("excursion", 11)
+    page = page_of(replace(trip_of(12, *events), node=NODE, number=number, count=2), tmp_path)
+    assert page.count(f"It {state}.") == 2 and f"11:00, {state}." in page
+    assert ("still stands" in page) == (number == 2)
+
+
+def test_a_fall_is_not_timed_after_its_landing():
+    fall, landing = Event(NODE, "free_fall", 40.6, None, {}), Event(NODE, "impact", 40.9, None, {})
+    findings = verdict_of(trip_of(1, fall, landing)).findings
+    assert [finding.lead_in.split(", ")[1] for finding in findings] == ["0:00:40 in"] * 2
 
 
 def test_an_update_whose_fault_was_lost_still_needs_action(tmp_path):

@@ -51,10 +51,11 @@ def _need(summary: Summary, now: datetime) -> Need:
     reasons = [("act", describe(alarm["type"], alarm["values"]).title) for alarm in summary.standing]
     if summary.problems:
         reasons.append(("act", "Journal did not verify in full"))
+    earlier = dict.fromkeys(summary.earlier_blows, " on an earlier trip")
     if summary.has_unseen_severe_impact:
-        reasons.append(("act", "Severe impact"))
+        reasons.append(("act", f"Severe impact{earlier.get('impact', '')}"))
     if "free_fall" in summary.unacknowledged:
-        reasons.append(("act", "Free fall"))
+        reasons.append(("act", f"Free fall{earlier.get('free_fall', '')}"))
     if summary.unacknowledged:
         counts = ", ".join(
             f"{count} × {kind.replace('_', ' ')}" for kind, count in summary.unacknowledged.items()

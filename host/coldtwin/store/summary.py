@@ -2,12 +2,14 @@
 
 import math
 import sqlite3
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from coldtwin.store import reading, trips
 from coldtwin.store.deafness import deaf_spells
 from coldtwin.store.episodes import episodes
+from coldtwin.store.history import StoredEvent
 from coldtwin_node.samples import COOLING, MISSING, T_IN, T_SET, TIME
 
 
@@ -36,12 +38,14 @@ class Summary:
     is_deaf: bool = False
     """An accelerometer is fitted, but has been lost."""
     has_clipped_impact: bool = False
+    earlier_blows: list[str] = field(default_factory=list)
+    """The types of unacknowledged severe impacts and free falls, where only earlier trips had them."""
 
 
 def summarise(db: sqlite3.Connection, node: str, heard: str | None) -> Summary:
     events = reading.events(db, node, None, waveforms=False)
     trip = trips.split_trips(node, events)[-1]
-    unseen = [event for event in events if event.alert and not event.acknowledged_by]
+    unseen = _unseen(events)
     types = [event.type for event in unseen]
     peaks_g = [event.values().get("peak_g") or 0 for event in trip.events if event.type == "impact"]
     setups = [event for event in events if event.type in trips.SETUP_TYPES]
@@ -63,7 +67,7 @@ def summarise(db: sqlite3.Connection, node: str, heard: str | None) -> Summary:
         ],
         unacknowledged={kind: types.count(kind) for kind in dict.fromkeys(types)},
         worst_impact_g=max(peaks_g, default=None),
-        has_unseen_severe_impact=any(event.fields.get("severity") == "severe" for event in unseen),
+        has_unseen_severe_impact="impact" in _blows(unseen),
         has_readings=row is not None,
         has_learned=any(event.type == "commissioned" for event in trip.events),
         reading_time=time,
@@ -73,7 +77,18 @@ def summarise(db: sqlite3.Connection, node: str, heard: str | None) -> Summary:
         problems=sum(len(journal.problems) for journal in reading.journals(db, node)),
         is_deaf=is_fitted and any(end_s == math.inf for _, end_s in deaf_spells(events)),
         has_clipped_impact=any(event.fields.get("clipped") for event in trip.events),
+        earlier_blows=sorted(_blows(unseen) - _blows(_unseen(trip.events))),
     )
+
+
+def _unseen(events: Iterable[StoredEvent]) -> list[StoredEvent]:
+    return [event for event in events if event.alert and not event.acknowledged_by]
+
+
+def _blows(events: Iterable[StoredEvent]) -> set[str]:
+    return {
+        each.type for each in events if each.type == "free_fall" or each.fields.get("severity") == "severe"
+    }
 
 
 def _last_reading(db: sqlite3.Connection, trip: trips.StoredTrip) -> tuple[list[int] | None, str | None]:

@@ -49,3 +49,16 @@ def test_a_clipped_impact_is_shown_as_a_lower_bound(coldtwin, tmp_path):
         pull(journal, store, [key])
     coldtwin("report", "--fleet")
     assert "at least 16.0 g</td>" in (tmp_path / "fleet.html").read_text()
+
+
+def test_a_blow_on_an_earlier_trip_is_not_laid_to_this_container(coldtwin, store, tmp_path):
+    key = new_key()
+    journal = Journal(str(tmp_path / "journal"), key, 500_000)
+    journal.add_event("free_fall", 4, 0, {})
+    journal.add_event("impact", 5, 0, {"severity": "severe"})
+    journal.add_event("trip", 60, 0, {"container": "CSQU3054383"})
+    journal.add_event("free_fall", 70, 0, {})
+    journal.flush()
+    pull(journal, store, [key])
+    (row,) = coldtwin("report", "--fleet", "--json").records
+    assert (row["level"], row["reasons"][:2]) == ("act", ["Severe impact on an earlier trip", "Free fall"])

@@ -9,12 +9,14 @@ from typing import Any
 
 from coldtwin.errors import InputError
 from coldtwin.events import UNITS
+from coldtwin.settings import key_of
 from coldtwin.store.timeline import NODE_EPOCH
 from coldtwin.wording import phrasebook
 from coldtwin_node import samples
 from coldtwin_node.commands import LONGEST_NAME
 from coldtwin_node.journal import layout, sealing
 from coldtwin_node.link import radio, smp
+from coldtwin_node.settings import SCHEMA
 
 _GENERATED = "// Written by `coldtwin phone`, from the Python definitions.\n"
 _FILE_LIST = "offline-files.js"
@@ -44,6 +46,7 @@ def _definitions() -> dict[str, Any]:
         "EPOCH_MS": round(NODE_EPOCH.timestamp() * 1000),
         "LONGEST_NAME": LONGEST_NAME,
         "PHRASEBOOK": phrasebook(),
+        "SETTING_KEYS": {name: key_of(name) for name in SCHEMA},
         "UNITS": UNITS,
     }
 

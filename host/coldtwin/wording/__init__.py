@@ -3,8 +3,9 @@
 Each TOML file here has a table for each event type, with:
 
 - `title`, and optionally `check` (what a person should do) and `routine` (counted, not listed);
-- `clauses`: templates with `{field}`, `{field:.1f}`, `{field:g}` or, for seconds as "2 h 5 min",
-  `{field:span}`. One whose field is absent or null is left out;
+- `clauses`: templates with `{field}`, `{field:.1f}`, `{field:g}`, `{field:span}` for seconds as "2 h 5 min",
+  or `{field:keys}` for the node's settings as people name them. One whose field is absent or null is
+  left out;
 - `when.FIELD.VALUE`: a table used when that field has that value. Its clauses are added, and its other
   keys replace the type's. Booleans are spelled `true` and `false`.
 """
@@ -67,6 +68,10 @@ def duration(seconds: float) -> str:
 
 class _Formatter(string.Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec == "keys":
+            from coldtwin.settings import key_of  # slow to load, and seldom needed
+
+            return ", ".join(map(key_of, str(value).split(", ")))
         return duration(value) if format_spec == "span" else format(value, format_spec)
 
 

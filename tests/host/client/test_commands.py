@@ -91,6 +91,11 @@ def test_a_new_setpoint_must_lie_within_the_limits_that_the_node_keeps(board, co
     assert "changed low, setpoint." in coldtwin("set", NODE, "setpoint=-18", "low=none").stderr
 
 
+def test_the_log_names_settings_as_they_were_typed(board, coldtwin):
+    coldtwin("set", NODE, "poll_seconds=10", "controller.address=3")
+    assert "new controller.address, poll_seconds" in coldtwin("pull", NODE).stdout
+
+
 def test_setting_one_probe_keeps_the_others(board, tmp_path):
     client, air, outside = client_for("virtual", tmp_path), "28-0000075565ab", "28-00000f1e64ff"
     for change, probes in (

@@ -177,6 +177,8 @@ def every_wording(dice):
                 case = dice.choice(list(cases))
                 fields[name] = {"true": True, "false": False, "none": None}.get(case, case)
             yield kind, fields
+    yield "settings", {"names": "baud, from_a_newer_node, low_cdeg, rtc"}
+    yield "node_fault", {"cause": "settings", "setting": "poll_s"}
     yield "from_a_newer_node", {"depth_mm": 1500, "why": "because"}
 
 

@@ -1,8 +1,8 @@
 // Events in plain words, from the phrasebook that coldtwin/wording describes.
 
-import { PHRASEBOOK, UNITS } from "./definitions.js";
+import { PHRASEBOOK, SETTING_KEYS, UNITS } from "./definitions.js";
 
-const PLACEHOLDER = /\{(\w+)(?::(g|span)|:(\+?)\.(\d+)f)?\}/g;
+const PLACEHOLDER = /\{(\w+)(?::(g|span|keys)|:(\+?)\.(\d+)f)?\}/g;
 
 /** By name in everyday units: each known field's number, and its text as Python would write it. */
 function everyday(fields) {
@@ -50,6 +50,7 @@ function fill(template, known) {
   return template.replace(PLACEHOLDER, (_, name, style, plus, digits) => {
     const { value, text } = known.get(name);
     if (style === "span") return duration(value);
+    if (style === "keys") return text.replace(/\w+/g, (setting) => SETTING_KEYS[setting] ?? setting);
     if (style === "g") return String(Number(value.toPrecision(6)));
     return digits ? (value < 0 ? "-" : plus) + fixed(Math.abs(value), Number(digits)) : text;
   });

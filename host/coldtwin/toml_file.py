@@ -13,6 +13,10 @@ from coldtwin.errors import InputError
 
 MAX_BYTES = 16 * 1024
 KeyPath = Sequence[str | int]
+_NUMBERS = {
+    "float_parsing": "it should be a number such as 2.5",
+    "int_parsing": "it should be a whole number",
+}
 
 
 class BadKey(ValueError):
@@ -86,7 +90,8 @@ def explain(error: ValidationError) -> tuple[KeyPath, str]:
         return first["loc"], "this key is required. Add it."
     if first["type"] == "model_type":
         return first["loc"], "this should be a table of keys."
-    return first["loc"], f"{first['msg'].replace('Input should', 'it should')}, not {first['input']!r:.40}."
+    wanted = _NUMBERS.get(first["type"]) or first["msg"].replace("Input should", "it should")
+    return first["loc"], f"{wanted}, not {first['input']!r:.40}."
 
 
 def dotted(keys: KeyPath) -> str:

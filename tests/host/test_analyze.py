@@ -68,7 +68,9 @@ def test_a_header_that_gravity_contradicts_is_not_believed(coldtwin, real_data):
         ("log.csv --column air=t_in", '"air" is not a role'),
         ("log.csv --model damaged.ctb", "damaged.ctb: the bundle is damaged"),
         ("log.csv --learn soon", "--learn"),
-        ("log.csv --setpoint nan", "--setpoint is out of range"),
+        ("log.csv --setpoint nan", "--setpoint: it should be a finite number"),
+        ("log.csv --high 1e308", "--high: it should be less than or equal to 80"),
+        ("log.csv --setpoint 18 --high -15", "--high: -15 °C is below the setpoint, 18 °C. Check the signs"),
         ("log.csv --method idm", "no file here holds motion"),
     ],
 )
@@ -90,10 +92,10 @@ def test_a_log_too_short_to_learn_from_does_not_pass_for_healthy(coldtwin, tmp_p
     assert "&lt;b&gt;log.csv" in page and "<b>log.csv" not in page
 
 
-@pytest.mark.parametrize("command", ["analyze", "replay"])
+@pytest.mark.parametrize("command", ["analyze", "replay", "virtual --for 1s"])
 def test_air_at_the_booked_setpoint_only_in_fahrenheit_is_asked_about(coldtwin, tmp_path, command):
     (tmp_path / "log.csv").write_text("time,t_in\n" + "".join(f"{60 * n},{n % 5 / 10}\n" for n in range(200)))
-    refusal = coldtwin(command, "log.csv", "--setpoint", "-18", expect=2).stderr
+    refusal = coldtwin(*command.split(), "log.csv", "--setpoint", "-18", expect=2).stderr
     assert "which in °F is the setpoint of -18 °C" in refusal and "--temperature-unit f" in refusal
 
 

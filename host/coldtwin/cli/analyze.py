@@ -14,9 +14,7 @@ from coldtwin.readers import ReadOptions
 @options.reads_recordings
 @options.runs_detectors
 def analyze(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="CSV, TSV or xlsx; each is one unit.")
-    ],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="CSV, TSV or xlsx; each is one unit.")],
     reading: ReadOptions,
     detectors: options.DetectorOptions,
     report: Annotated[Path | None, typer.Option(metavar="OUT.html", help="Also write a report.")] = None,

@@ -149,7 +149,7 @@ def set_node(
     node: NodeArgument,
     changes: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="As in a settings file: poll_seconds=10."),
+        typer.Argument(metavar="KEY=VALUE", help="As in a settings file: poll_seconds=10."),
     ] = None,
     container: Annotated[
         str | None, typer.Option(metavar="NUMBER", help="Start a new trip, in this container.")

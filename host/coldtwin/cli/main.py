@@ -4,15 +4,31 @@ import errno
 import gc
 import sys
 from importlib.metadata import entry_points
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from coldtwin.cli.output import note
 from coldtwin.errors import InputError
 
 # Start-up makes some 200,000 objects that last, and by default Python searches them again and again.
 _NEW_OBJECTS_BETWEEN_COLLECTIONS = 250_000
+
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Words a bad option like a bad setting, since the message that Typer gives omits the value."""
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as error:
+            from pydantic import ValidationError
+
+            from coldtwin.toml_file import explain
+
+            if isinstance(error.__cause__, ValidationError):
+                _, error.message = explain(error.__cause__)
+            raise
 
 
 def _overview() -> None:
@@ -22,7 +38,9 @@ def _overview() -> None:
 def build_app(command: str) -> typer.Typer:
     """An app with the named command alone, or with every command if there is none of that name."""
     app = typer.Typer(
+        cls=_Commands,
         callback=_overview,
+        context_settings={"token_normalize_func": str.lower},  # choices may be in any letter case
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

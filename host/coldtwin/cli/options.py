@@ -1,7 +1,6 @@
 """Options that every command which reads recordings or runs detectors shares."""
 
 import inspect
-import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -62,7 +61,7 @@ def _read_options(
         str | None, typer.Option(metavar="ZONE", help="Europe/Lisbon, UTC or +02:00.")
     ] = None,
     temperature_unit: Annotated[
-        TemperatureUnit | None, typer.Option(case_sensitive=False, help="Of columns that name none.")
+        TemperatureUnit | None, typer.Option(help="Of columns that name none.")
     ] = None,
     compressor_on: Annotated[
         str | None, typer.Option(metavar="CODES", help="The state codes that mean cooling: 4,8.")
@@ -109,8 +108,6 @@ class DetectorOptions:
 
     def settings(self, recordings: Sequence[Any]) -> dict[str, Any]:
         """The node's settings for these options."""
-        from coldtwin_node.settings import first_bad
-
         settings: dict[str, Any] = {
             "motion_method": self.method,
             "learn_s": duration_s(self.learn, "--learn"),
@@ -124,12 +121,14 @@ class DetectorOptions:
             )
         elif "thermal" in kinds:
             note("--method idm is for motion, so temperatures get the default method.")
-        for name, celsius in (("setpoint", self.setpoint), ("low", self.low), ("high", self.high)):
-            if celsius is not None:
-                settings[f"{name}_cdeg"] = round(celsius * 100) if math.isfinite(celsius) else celsius
-        if bad := first_bad(settings):
-            option = f"--{bad.removesuffix('_cdeg')}"
-            raise InputError(f"{option} is out of range. Give °C from -80 to 80, with --low below --high.")
+        limits = {"setpoint": self.setpoint, "low": self.low, "high": self.high}
+        if given := {name: celsius for name, celsius in limits.items() if celsius is not None}:
+            from coldtwin.settings import parse_changes
+
+            try:
+                settings |= parse_changes(given)
+            except InputError as error:
+                raise InputError(f"--{error}") from None
         return settings
 
     def bundles(self, settings: dict[str, Any]) -> dict[str, Bundle]:

@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 @options.reads_recordings
 @options.runs_detectors
 def replay(
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="As for analyze, or a probe capture.")
-    ],
+    files: Annotated[list[str], typer.Argument(metavar="FILE", help="As for analyze, or a probe capture.")],
     reading: ReadOptions,
     detectors: options.DetectorOptions,
     runtime: options.RuntimeOption = None,
@@ -89,7 +87,7 @@ def _play_into_board(
 def virtual(
     reading: ReadOptions,
     files: Annotated[
-        list[str] | None, typer.Argument(metavar="[FILE]...", help="By default, a leaking box under a crane.")
+        list[str] | None, typer.Argument(metavar="FILE", help="By default, a leaking box under a crane.")
     ] = None,
     skip: Annotated[
         str | None, typer.Option(metavar="TIME", help="How much has already happened when it starts: 36h.")
@@ -118,6 +116,7 @@ def virtual(
 
     lifetime_s = options.duration_s(duration, "--for") if duration else float("inf")
     skip_s = options.duration_s(skip, "--skip") if skip else 0 if files else sample_voyage.PAST_S
+    reading = replace(reading, setpoint_c=setpoint)
     recordings, offsets_s = (
         (options.read_and_say_how(files, reading), None) if files else sample_voyage.under_way(skip_s)
     )

@@ -12,7 +12,7 @@ from coldtwin.store import Store
 from coldtwin_node.journal import Journal
 from coldtwin_node.samples import T_IN, TIME
 from coldtwin_train import pipeline
-from coldtwin_train.pulled import pulled_recordings
+from coldtwin_train.pulled import TripRecording, pulled_recordings
 from coldtwin_train.split import split
 from support.journals import pull, record_minutes
 
@@ -73,6 +73,17 @@ def test_motion_is_cut_across_its_gaps():
     parts = split([ride], np.random.default_rng(0))
     cut = [(s.start_ms, s.frames[0, 0], len(s.frames)) for s in parts.validation[0].segments]
     assert cut == [(275, 55, 5), (9000, 60, 10)]
+
+
+@pytest.mark.parametrize(("nodes", "by"), [(2, "trip"), (5, "unit")])
+def test_a_nodes_trips_are_not_taken_for_separate_units(nodes, by):
+    rows = np.zeros((9, 8), np.int32)
+    trips = [TripRecording(source="", rows=rows, node=f"{n % nodes:08x}") for n in range(4 * nodes)]
+    parts = split(trips, np.random.default_rng(0))
+    sets = [parts.training, parts.validation, parts.calibration]
+    assert parts.by == by and all(sets) and sum(map(len, sets)) == len(trips)
+    if by == "unit":
+        assert sum(len({trip.node for trip in each}) for each in sets) == nodes
 
 
 def test_pulled_readings_become_one_recording_a_trip(tmp_path):

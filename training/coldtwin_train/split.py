@@ -8,10 +8,11 @@ import numpy as np
 
 from coldtwin.recording import Recording, Segment, ThermalRecording
 from coldtwin_node.samples import FRAME_MS, TIME
+from coldtwin_train.pulled import TripRecording
 
 # Where training ends, and where validation does.
 _BOUNDS = (0.0, 0.55, 0.7, 1.0)
-MIN_UNITS_TO_SPLIT_BY_UNIT = 5
+_FEWEST_TO_DEAL = 5
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,29 @@ class Split:
 
 
 def split(recordings: Sequence[Recording], rng: np.random.Generator) -> Split:
-    """By unit where there are enough, since a model must carry over to new units; otherwise by time."""
-    if len(recordings) >= MIN_UNITS_TO_SPLIT_BY_UNIT:
-        shuffled = [recordings[index] for index in rng.permutation(len(recordings))]
-        training_end = round(_BOUNDS[1] * len(shuffled))
-        validation_end = max(round(_BOUNDS[2] * len(shuffled)), training_end + 1)
-        return Split(
-            "unit", shuffled[:training_end], shuffled[training_end:validation_end], shuffled[validation_end:]
+    """By unit where there are enough, since a model must carry over to new units; else by trip, or time."""
+    units: dict[str | int, list[Recording]] = {}
+    for index, recording in enumerate(recordings):
+        units.setdefault(recording.node if isinstance(recording, TripRecording) else index, []).append(
+            recording
         )
+    if len(units) >= _FEWEST_TO_DEAL:
+        return Split("unit", *_deal([*units.values()], rng))
+    if len(recordings) >= _FEWEST_TO_DEAL:
+        return Split("trip", *_deal([[recording] for recording in recordings], rng))
     parts = (
         [part for recording in recordings if (part := _between(recording, first, last))]
         for first, last in pairwise(_BOUNDS)
     )
     return Split("time", *parts)
+
+
+def _deal(groups: Sequence[Sequence[Recording]], rng: np.random.Generator) -> list[list[Recording]]:
+    """Whole groups, at random, into the three sets."""
+    training_end = round(_BOUNDS[1] * len(groups))
+    validation_end = max(round(_BOUNDS[2] * len(groups)), training_end + 1)
+    sets = np.split(rng.permutation(len(groups)), [training_end, validation_end])
+    return [[recording for index in indices for recording in groups[index]] for indices in sets]
 
 
 def _between(recording: Recording, first: float, last: float) -> Recording | None:

@@ -3,30 +3,18 @@
 import json
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
+from support.pythons import make_environment, uv
+
 ROOT = Path(__file__).parents[2]
-
-
-def uv(*arguments):
-    subprocess.run([sys.executable, "-m", "uv", "--quiet", *map(str, arguments)], check=True)
-
-
-def installed_python(version):
-    find = [sys.executable, "-m", "uv", "python", "find", "--system", "--no-project", version]
-    found = subprocess.run(find, capture_output=True, text=True, cwd=ROOT.anchor)
-    if found.returncode:
-        pytest.skip(f"Python {version} is not installed")
-    return found.stdout.strip()
 
 
 # The other tests cannot run on 3.15 until TensorFlow does.
 @pytest.mark.parametrize(("source", "version"), [("wheel", "3.14"), ("git", "3.14"), ("wheel", "3.15")])
 def test_the_demo_runs_from_a_plain_install(source, version, tmp_path):
-    python = installed_python(version)
     if source == "wheel":
         uv("build", ROOT, "--out-dir", tmp_path / "dist")
         [package] = (tmp_path / "dist").glob("*.whl")
@@ -34,12 +22,11 @@ def test_the_demo_runs_from_a_plain_install(source, version, tmp_path):
         package = f"git+{ROOT.as_uri()}"
     else:
         pytest.skip("this copy is not a git checkout")
-    uv("venv", "--python", python, tmp_path / "env")
-    uv("pip", "install", "--python", tmp_path / "env", "--constraints", ROOT / "constraints.txt", package)
+    programs = make_environment(tmp_path / "env", version, "--constraints", ROOT / "constraints.txt", package)
 
     def coldtwin(*arguments):
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        command = [tmp_path / "env/bin/coldtwin", *arguments]
+        command = [programs / "coldtwin", *arguments]
         return subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
 
     demo = coldtwin("demo", "--out", "voyage", "--json")

@@ -29,6 +29,7 @@ from coldtwin_node.boards.wired import WiredBoard
 from coldtwin_node.samples import COMPRESSOR, MISSING, T_AMB, T_IN, T_SUPPLY
 from coldtwin_node.settings import DEFAULTS
 from support.boards import PlayedController, stage
+from support.pythons import make_environment
 from support.staging import assert_counters
 
 PI = TARGETS["pi"]
@@ -51,7 +52,8 @@ def sample(settings, **devices):
     return row
 
 
-def test_the_staged_service_reads_a_controller_and_is_pulled_by_stock_bleak(bluezoo, tmp_path):
+@pytest.mark.parametrize("version", ["3.11", "3.14"])  # Raspberry Pi OS Bookworm has the first
+def test_the_staged_service_reads_a_controller_and_is_pulled_by_stock_bleak(version, bluezoo, tmp_path):
     wiring = {
         "controller.profile": "dixell",
         "probes.t_amb": "any",
@@ -59,6 +61,7 @@ def test_the_staged_service_reads_a_controller_and_is_pulled_by_stock_bleak(blue
         "poll_seconds": 1,
     }
     node = stage(tmp_path / "node", PI, wiring).node
+    programs = make_environment(tmp_path / "env", version, "-r", tmp_path / "node" / "requirements.txt")
     add_probe(tmp_path / "w1", "28-0000075565ab")
     (tmp_path / "result").write_text("watchdog\n")
 
@@ -86,7 +89,7 @@ def test_the_staged_service_reads_a_controller_and_is_pulled_by_stock_bleak(blue
         systemd.bind(str(tmp_path / "n"))
         controller.show(t_in=410, t_set=400, compressor=0, defrost=0)
         devices = ["--controller", controller.port, "--ds18b20", tmp_path / "w1"]
-        main = [sys.executable, tmp_path / "node" / "main.py", tmp_path / "node"]
+        main = [programs / "python", tmp_path / "node" / "main.py", tmp_path / "node"]
         try:
             status, receipt = asyncio.run(visit([*main, *devices, "--last-result", tmp_path / "result"]))
         finally:

@@ -97,19 +97,23 @@ def start_up() -> None:
         timed("deploy --out", board, "deploy", "--board", board, "--out", board)
 
 
-def against_pandas(path: Path, size: str) -> None:
-    start = time.perf_counter()
-    pd.read_csv(path, parse_dates=["time"])
-    pandas_s = time.perf_counter() - start
-    seconds, megabytes = run("analyze", path)
-    row("`analyze`", size, seconds, megabytes, f"{seconds / pandas_s:.1f} × pandas")
+def against_pandas(path: Path, size: str, turns: int = 5) -> None:
+    """The best of each, timed in turns: one load by pandas can take twice as long as the next."""
+    loads_s, analyses = [], []
+    for _ in range(turns):
+        start = time.perf_counter()
+        pd.read_csv(path, parse_dates=["time"])
+        loads_s.append(time.perf_counter() - start)
+        analyses.append(run("analyze", path))
+    seconds, megabytes = min(analyses)
+    row("`analyze`", size, seconds, megabytes, f"{seconds / min(loads_s):.1f} × pandas")
 
 
 def analyze() -> None:
     run("analyze", thermal_log(48, 1), motion_log(10))
     timed("analyze", "2 days at 1 min", "analyze", thermal_log(48, 60))
     for days in (3, 30, 300):
-        against_pandas(thermal_log(24 * days, 1), f"{days} days at 1 Hz")
+        against_pandas(thermal_log(24 * days, 1), f"{days} days at 1 Hz", 5 if days < 300 else 1)
     for shape, stamp, columns in _SHAPES:
         month = pl.scan_csv(thermal_log(_MONTH_H, 1), try_parse_dates=True)
         month.select("time", columns).sink_csv("shaped.csv", datetime_format=stamp)

@@ -17,7 +17,7 @@ from coldtwin.readers.options import ReadOptions
 def evaluate(
     what: Annotated[Literal["all", "thermal", "impacts"], typer.Argument(help="What to score.")] = "all",
     files: Annotated[
-        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Real rides to lay known impacts over.")
+        list[Path] | None, typer.Argument(metavar="FILE", help="Real rides to lay known impacts over.")
     ] = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="A few runs of each case, with wide intervals.")

@@ -18,7 +18,7 @@ def train(
     reading: ReadOptions,
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE...]", help="Healthy recordings. Default: simulate some."),
+        typer.Argument(metavar="FILE", help="Healthy recordings. Default: simulate some."),
     ] = None,
     node: Annotated[
         list[str] | None,

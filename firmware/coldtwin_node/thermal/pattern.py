@@ -25,17 +25,20 @@ USUAL_SIZE = const(12)  # of each, in int8 steps
 _MOST_SIZES = const(10)  # which keeps a signal within int8
 _SMALLEST_SIZES = [5 << 8, 10 << 8, 3 << 8]  # those below the sensors' resolution mean nothing
 _WINDOW = const(FRAMES * CHANNELS)
-_QUARTER = const(_WINDOW // 4)  # the network runs each time this much is new
-_SIZED_TICKS = 120
-_FEWEST_SCORES = 8
-_WINDOWS_IN_A_ROW = 5
-_STRAYED_PM = 300
-_RECOVERING_PM = 30
-_PULLING_DOWN_PPM = 900000
+_QUARTER = const(_WINDOW // 4)  # a window ends each time this much is new
+_SIZED_TICKS = const(120)
+_FEWEST_SCORES = const(8)
+_WINDOWS_IN_A_ROW = const(5)
+_KEPT = const(_WINDOW + (_WINDOWS_IN_A_ROW - 1) * _QUARTER)
+_UNSCORED_PM = const(1 << 29)
+_UNEASY_DIVISOR = const(3)  # of the limit
+_STRAYED_PM = const(300)
+_RECOVERING_PM = const(30)
+_PULLING_DOWN_PPM = const(900000)
 
 
 @micropython.viper
-def _append_scaled(window: ptr8, signals: ptr32, sizes: ptr32):
+def _append_scaled(kept: ptr8, signals: ptr32, sizes: ptr32):
     """Sizes are times 256."""
     for at in range(_QUARTER):
         size = int(sizes[at & (CHANNELS - 1)])
@@ -46,7 +49,7 @@ def _append_scaled(window: ptr8, signals: ptr32, sizes: ptr32):
             level = 0 - _MOST_SIZES * USUAL_SIZE
         else:
             level = ((signal << 8) * USUAL_SIZE + (size >> 1)) // size
-        window[_WINDOW - _QUARTER + at] = level  # pyright: ignore[reportIndexIssue]
+        kept[_KEPT - _QUARTER + at] = level  # pyright: ignore[reportIndexIssue]
 
 
 @micropython.viper
@@ -68,8 +71,8 @@ class Pattern:
         if model and not (len(model.input) == len(model.output) == _WINDOW and "limit_pm" in model.params):
             raise ValueError("not a model for the default thermal method")
         self._model = model
-        self._window = array("b", bytes(_WINDOW))
-        self._signals = array("i", [0] * _QUARTER)  # that wait to join the window
+        self._kept = array("b", bytes(_KEPT))  # the windows of one row
+        self._signals = array("i", [0] * _QUARTER)  # that wait to join them
         self._waiting = self._quarters = 0
         self.sizes = [0] * CHANNELS  # times 256
         self.seen_ticks = self.last_cdeg = self.last_surprise = self.mean_air = self.mean_share = 0
@@ -108,7 +111,7 @@ class Pattern:
         return None
 
     def is_uneasy(self) -> bool:
-        return self._model is not None and 3 * self.lasting_pm > self._model.params["limit_pm"]
+        return self._model is not None and self.lasting_pm > self._model.params["limit_pm"] // _UNEASY_DIVISOR
 
     def _usual_sizes(self, cooling: "Cooling") -> "list[int]":
         # Frost and weather move the twin's error by a few per cent of the effect at every switch.
@@ -122,8 +125,8 @@ class Pattern:
             self.sizes[channel] += (size - self.sizes[channel]) // self.seen_ticks
 
     def _slide(self, model: "Model", cooling: "Cooling", learning: bool):
-        self._window[:-_QUARTER] = self._window[_QUARTER:]
-        _append_scaled(self._window, self._signals, array("i", self._usual_sizes(cooling)))
+        self._kept[:-_QUARTER] = self._kept[_QUARTER:]
+        _append_scaled(self._kept, self._signals, array("i", self._usual_sizes(cooling)))
         if self._quarters < 3:
             self._quarters += 1
         elif self.seen_ticks >= _SIZED_TICKS:
@@ -132,12 +135,20 @@ class Pattern:
     def _score(self, model: "Model", learning: bool):
         if self.scored_by != model.name:  # another model's scores say nothing of this one's
             self.scored_by, self.scores = model.name, 0
-        model.input[:] = self._window
-        model.run()
-        score = _least_error(model.input, model.output, _WINDOW, _QUARTER)
         if learning or self.scores < _FEWEST_SCORES:
             self.scores += 1
-            self.usual_score += (score - self.usual_score) // min(self.scores, 48)
-        else:
-            self.recent_pm = self.recent_pm[1:] + [100 * score // max(self.usual_score // 10, 50)]
-            self.lasting_pm = min(self.recent_pm)
+            self.usual_score += (self._error(model, 0) - self.usual_score) // min(self.scores, 48)
+            return
+        # One calm window settles a row, so the others are scored only if it takes them. Training wants all.
+        calm_pm = model.params.get("calm_pm", model.params["limit_pm"] // _UNEASY_DIVISOR)
+        self.recent_pm = recent_pm = self.recent_pm[1:] + [_UNSCORED_PM]
+        for age in range(_WINDOWS_IN_A_ROW):
+            if recent_pm[-1 - age] == _UNSCORED_PM and min(recent_pm) > calm_pm:
+                recent_pm[-1 - age] = 100 * self._error(model, age) // max(self.usual_score // 10, 50)
+        self.lasting_pm = min(recent_pm)
+
+    def _error(self, model: "Model", age: int) -> int:
+        stop = _KEPT - age * _QUARTER
+        model.input[:] = self._kept[stop - _WINDOW : stop]
+        model.run()
+        return _least_error(model.input, model.output, _WINDOW, _QUARTER)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from coldtwin.bundle import shipped
 from coldtwin.events import in_everyday_units
 from coldtwin.sim.voyage import Fault, Happening, simulate
 from coldtwin.wording import describe, phrasebook
@@ -193,6 +194,22 @@ def test_only_the_autoencoder_catches_a_loose_probe():
     rows = voyage_rows(("probe_noisy", 0.15), modulating=True, period_s=1)
     assert Watch(thermal_parts="twin").feed(rows).causes() == []
     assert Watch().feed(rows).causes() == ["erratic"]
+
+
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_skipping_calm_windows_changes_no_alert(seed):
+    rows = voyage_rows(("probe_noisy", 0.2), seed=seed, modulating=True, period_s=2)
+
+    def watch(**params):
+        model, inputs = shipped("thermal", "default").model(), []
+        run = model.run
+        model.params |= params
+        model.run = lambda: (inputs.append(bytes(model.input)), run())
+        return Watch(model=model, learn_s=10 * HOUR, thermal_parts="autoencoder").feed(rows), inputs
+
+    (sparing, scored), (thorough, every) = watch(), watch(calm_pm=-1)
+    assert sparing.events == thorough.events and sparing.causes() == ["erratic"]
+    assert set(scored) < set(every)
 
 
 def test_a_new_cargo_is_learned_afresh():

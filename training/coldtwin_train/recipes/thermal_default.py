@@ -35,6 +35,7 @@ _HOURS = 144
 _PERIODS_S = (2, 5, 10, 30, 60)
 _LEFT_OUT = ((), ("t_supply",), ("t_supply", "t_amb", "defrost"), ("t_supply", "compressor", "defrost"))
 _NEVER_PM = 1 << 29
+_ONLY_WATCHING = {"limit_pm": _NEVER_PM, "calm_pm": -1}  # every window is scored, and none is a fault
 _LOWEST_LIMIT_PM = 4000
 _MARGIN = 1.6  # for units unlike any of those that were held out
 _PATTERN_CASES = (Case("loose probe", (("probe_noisy", 0.15),)), Case("hunting", (("valve_hunting", 10),)))
@@ -45,7 +46,7 @@ class _Tap(Model):
 
     def __init__(self) -> None:
         size = FRAMES * CHANNELS
-        super().__init__("tap", {"limit_pm": _NEVER_PM}, array("b", bytes(size)), array("b", bytes(size)))
+        super().__init__("tap", _ONLY_WATCHING, array("b", bytes(size)), array("b", bytes(size)))
         self.taken = bytearray()
 
     def run(self) -> None:
@@ -119,7 +120,7 @@ def calibrate(
 ) -> dict[str, int]:
     """The highest lasting score of each healthy day, and an exponential tail fitted to their logarithms."""
     model = bundle.model()
-    model.params["limit_pm"] = _NEVER_PM
+    model.params |= _ONLY_WATCHING
     peaks = np.log([peak for each in recordings for peak in _daily_peaks(each, learn_s, model)] or [1000])
     tail_share = 0.25
     start = np.quantile(peaks, 1 - tail_share)

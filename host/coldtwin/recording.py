@@ -22,7 +22,7 @@ NODE_UNITS = {
     "door": 1,
 }
 _AT_LIMIT = 0.97  # resampling rounds off a clipped top
-_BLOCK_ROWS = 1 << 18
+_BLOCK_ROWS = 1 << 14  # which stay in the cache
 
 
 @dataclass(frozen=True, kw_only=True)

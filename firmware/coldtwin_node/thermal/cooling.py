@@ -327,15 +327,16 @@ class Cooling:
         loss_pm = spans.loss_pm
         if loss_pm[TEN_MINUTES] < SMALLEST_PM and -SMALLEST_PM < loss_pm[MINUTES] < SMALLEST_PM:
             return None
+        baseline_pm = spans.baseline_pm()
         for span in range(first_span(self.twin, unit, self.stood_in), LONGEST + 1):
-            if spans.shows_loss(span):
-                excess_pm, limit_pm = spans.excess_pm(span), steady_limit_pm(self, unit, span)
-                if excess_pm > limit_pm:
+            excess_pm = loss_pm[span] if span == LONGEST else loss_pm[span] - baseline_pm
+            if excess_pm > 0:
+                if spans.shows_loss(span) and excess_pm > (limit_pm := steady_limit_pm(self, unit, span)):
                     limit_pm += slack_pm(self, unit, span)
                     if excess_pm > limit_pm:
                         return span, limit_pm
-            elif span == MINUTES and self.trained:  # what overshoots one way will swing back the other
-                gain_pm = -spans.excess_pm(span)
+            elif span == MINUTES and self.trained and not spans.shows_loss(span):
+                gain_pm = -excess_pm  # what overshoots one way will swing back the other
                 if gain_pm > steady_limit_pm(self, unit, span):
                     unit.unsettle(min(2 * gain_pm, _MOST_BACKLASH_PM))
         return None

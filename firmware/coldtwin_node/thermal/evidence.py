@@ -74,9 +74,9 @@ class Spans:
         for span in (MINUTES, TEN_MINUTES):
             self.lost[span] = self.lost[HOUR]
 
-    def excess_pm(self, span: int) -> int:
-        longest_pm = self.loss_pm[LONGEST]
-        return longest_pm if span == LONGEST else self.loss_pm[span] - max(longest_pm, -_MOST_GAIN_PM)
+    def baseline_pm(self) -> int:
+        """That all spans but the longest are compared with."""
+        return max(self.loss_pm[LONGEST], -_MOST_GAIN_PM)
 
     def shows_loss(self, span: int) -> bool:
         """One that is large enough to matter, and has not passed."""

@@ -130,7 +130,7 @@ class Twin:
         terms[8], terms[9] = self.share_over_2 >> 4, self.share_over_6 >> 4
         usual = clip(fit.weigh(0, _PAST_TERMS), LARGEST_TERM)
         # Capacity falls on a hot day, in a cold box, and as frost slows the air through the coil.
-        warmer = self._warmer_by(self.ambient)
+        warmer = self._warmer_by(self.ambient) if self.has_ambient else 0
         air_change_ck = clip((air_1 - self.usual_air) >> 8, _MOST_AIR_CHANGE_CK)
         terms[10], terms[11] = share_1 * warmer >> 9, usual * warmer >> 9
         terms[12], terms[13] = share_1 * air_change_ck >> 10, usual * air_change_ck >> 9
@@ -145,7 +145,7 @@ class Twin:
             self.drop_over_3 += (drop - self.drop_over_3) // 3
         else:
             cooled = clip((air_1 - air) >> 5, LARGEST_TERM)
-            terms[14], terms[23] = 0, self._warmer_by(self.ambient_over_20)
+            terms[14], terms[23] = 0, self._warmer_by(self.ambient_over_20) if self.has_ambient else 0
             terms[20], terms[21] = (air_1 - self.air_over_20) >> 5, (air_1 - self.air_over_120) >> 5
             terms[22] = (self.air_2 - self.air_3) >> 5
             self.air_over_120 += (air - self.air_over_120) // 120

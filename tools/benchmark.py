@@ -4,6 +4,7 @@ Commands are timed as whole processes, after one run that fills numba's cache. N
 """
 
 import asyncio
+import compileall
 import json
 import os
 import subprocess
@@ -230,6 +231,9 @@ def clients() -> None:
 PARTS = {part.__name__: part for part in (start_up, simulate, analyze, journals, models, clients, training)}
 
 if __name__ == "__main__":
+    # As `pip install .` does. A checkout has no bytecode where Python is told not to write any.
+    for folder in ("firmware", "host", "training"):
+        compileall.compile_dir(Path(__file__).parent.parent / folder, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["XDG_DATA_HOME"] = scratch

@@ -174,9 +174,11 @@ class Activity:
             if self.new_setpoint_cdeg != MISSING or booked_cdeg is None:
                 return
             now = booked_cdeg
-        elif now != self.new_setpoint_cdeg:  # believed once it is read twice
+        elif now != self.new_setpoint_cdeg:
+            # A change is believed once a second reading is near the first. A ramp never repeats itself.
+            unconfirmed = abs(now - self.new_setpoint_cdeg) >= abs(now - before)
             self.new_setpoint_cdeg = now
-            if before != MISSING and abs(now - before) >= _SMALLEST_SETPOINT_CHANGE_CK:
+            if unconfirmed and before != MISSING and abs(now - before) >= _SMALLEST_SETPOINT_CHANGE_CK:
                 self.hold(self.period_s)
                 return
         self.setpoint_cdeg = now

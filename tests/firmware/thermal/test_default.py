@@ -122,6 +122,17 @@ def test_a_new_setpoint_does_not_excuse_a_slow_leak():
     assert np.mean([reading[COOLING] for reading in watch.readings[-240:]]) == pytest.approx(930, abs=30)
 
 
+def test_a_ramping_setpoint_is_followed_and_one_wild_reading_is_not():
+    rows = voyage_rows(hours=36, period_s=60, modulating=True, without=("compressor",)).copy()
+    rows[600, T_SET] += 500
+    ramp_ck = np.maximum(rows[:, TIME] - 26 * HOUR, 0) // 60
+    rows[:, [T_IN, T_SUPPLY, T_SET]] += (ramp_ck + 30 * (ramp_ck > 0))[:, None]
+    watch = Watch().feed(rows)
+    changes = watch.of("setpoint_change")
+    assert changes[0].at_s > 26 * HOUR and watch.causes() == []
+    assert changes[-1].fields["to_cdeg"] - changes[0].fields["from_cdeg"] > 20
+
+
 def test_a_deepening_leak_is_updated_within_its_episode():
     watch = Watch().feed(voyage_rows(("leak", 5), hours=48))
     losses_pm = [event.fields["loss_pm"] for event in watch.of("fault", "fault_update")]

@@ -32,6 +32,7 @@ def test_the_degrading_room_is_reported_during_its_decline_and_not_before(real_d
         (["coldroom-steady.csv"], ROOM, 1),
         (["coldroom-modulating.csv"], MODULATING, 1),
         (["freezer-temperature-only.csv"], {}, 1),
+        (["fridge-no-header.csv"], {"t_in": ["5"], "t_set": ["6"]}, 1),
         (STORE, {"t_in": ["Tfre"], "compressor": ["uFreCool"], "t_amb": ["Trtu"]}, 1),
         (STORE, {"t_in": ["Tref"], "compressor": ["uRef"], "t_amb": ["Trtu"]}, 1),
     ],

@@ -1,7 +1,7 @@
 """The default thermal method in floating point, to measure what integer arithmetic costs.
 
-It is the node's own source, with every integer division and shift rewritten as it loads, and with NumPy's
-solver in place of the fixed-point one. Samples, readings and the network's input stay integers.
+It is the node's own source, with every integer division and shift rewritten as it loads, and with NumPy in
+place of the fixed-point solver and filter. Samples, readings and the network's input stay integers.
 """
 
 import ast
@@ -28,6 +28,7 @@ _REWRITTEN = (
     "allowances",
     "novelty",
     "load",
+    "gauge",
     "activity",
     "cooling",
     "checks",
@@ -59,6 +60,40 @@ class _FloatingFit:
         weights = np.linalg.solve(squares, self._sums[count, :count])
         self.weights[:count] = (weights * 2**fit.WEIGHT_BITS).tolist()
         return True
+
+
+class FloatingTracker:
+    def __init__(self, count: int) -> None:
+        self.terms = [float(fit.ONE)] * count
+        self._weights, self._covariance = np.zeros(count), np.zeros((count, count))
+
+    def weight(self, index: int) -> float:
+        return float(self._weights[index])
+
+    def variance(self, index: int) -> float:
+        return float(self._covariance[index, index])
+
+    def predict(self) -> float:
+        return float(self._weights @ self.terms) / fit.ONE
+
+    def doubt(self, index: int, variance: float) -> None:
+        self._covariance[index, index] += variance
+
+    def fade(self, index: int, keep: float, variance: float) -> None:
+        share = keep / fit.ONE
+        for faded in (self._weights, self._covariance, self._covariance.T):
+            faded[index] *= share
+        self.doubt(index, variance * (1 - share**2))
+
+    def observe(self, value: float, noise: float) -> tuple[float, float, float]:
+        shared = self._covariance @ self.terms / fit.ONE
+        spread = math.sqrt(noise + shared @ self.terms / fit.ONE)
+        surprise = max(
+            min((value - self.predict()) * fit.SIGMA / spread, fit.MOST_SURPRISE), -fit.MOST_SURPRISE
+        )
+        self._weights += shared / spread * surprise / fit.SIGMA
+        self._covariance += fit.DRIFT * np.eye(len(shared)) - np.outer(shared, shared) / spread**2
+        return surprise, spread, float(shared[0]) * fit.ONE / spread**2
 
 
 class _FlooringArray(array):
@@ -105,5 +140,5 @@ def floating_monitor() -> Any:
         copy = sys.modules[_COPY + name] = ModuleType(_COPY + name)
         vars(copy).update(vars(original))
         exec(compile(tree, inspect.getfile(original), "exec"), vars(copy))
-        vars(copy).update(Fit=_FloatingFit, array=_FlooringArray)
+        vars(copy).update(Fit=_FloatingFit, Tracker=FloatingTracker, array=_FlooringArray)
     return sys.modules[_COPY + "monitor"].ThermalMonitor

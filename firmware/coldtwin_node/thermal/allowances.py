@@ -37,6 +37,7 @@ _PASSING_TENTHS = (10, 10, 7, 6, 3)  # of what passes in an hour or so, that eac
 _FEW_SAMPLES_PM: "dict[int | None, int]" = {AIR: 350, COIL: 400}  # more for each limit
 _FEW_SAMPLES_OTHER_PM = const(150)
 _SLOW_PM = const(1000)
+_GAUGED_PM = (0, 250, 250, 250, 0)  # the gauge is surer of what these spans are for
 
 # What is added to every limit.
 _UNTRAINED_PM = const(300)
@@ -89,6 +90,8 @@ def steady_limit_pm(cooling: "Cooling", unit: "Activity", span: int) -> int:
         limit_pm += limit_pm * _SLOW_PM // 1000
     elif unit.samples_a_tick < FEW_SAMPLES:
         limit_pm += limit_pm * _FEW_SAMPLES_PM.get(view, _FEW_SAMPLES_OTHER_PM) // 1000
+    elif cooling.gauge.is_ready():
+        limit_pm += limit_pm * _GAUGED_PM[span] // 1000
     return limit_pm
 
 

@@ -1,6 +1,7 @@
 """Teaches the twin, then judges cooling strength by its shortfall against this unit's healthy scatter.
 
 `views` says which twin suits the unit, `evidence` adds up its errors, and `allowances` says what is enough.
+Where the signals allow, `gauge` finds a leak sooner.
 """
 
 from coldtwin_node.samples import COMPRESSOR, DOOR, MISSING, SAMPLE_WIDTH, T_AMB, T_SUPPLY
@@ -27,6 +28,7 @@ from coldtwin_node.thermal.evidence import (
     Spans,
     Upset,
 )
+from coldtwin_node.thermal.gauge import FAINTEST_PM, Gauge
 from coldtwin_node.thermal.load import Load
 from coldtwin_node.thermal.novelty import NO_RESERVE_PPM, Novelty
 from coldtwin_node.thermal.twin import AIR, COIL, DROP, DUTY, FULL_PM, FULL_TRUST, Twin, clip
@@ -90,6 +92,7 @@ class Cooling:
         self.trained = False
         self.stood_in = False  # the view is only until the unit shows how it is controlled
         self.spans, self.upset, self.novelty, self.load = Spans(), Upset(), Novelty(), Load()
+        self.gauge = Gauge()
         self.judged_ticks = self.taught_starts = self.over_ticks = self.surprise = 0
         self.mean_effect = self.mean_shortfall = self.usual_swing = self.noise = 0  # all times 256
         self._trust, self._last_effect, self._last_change, self._unreviewed_s = FULL_TRUST, 0, 0, 0
@@ -143,6 +146,8 @@ class Cooling:
         twin.step(tick, unit)
         if not faulty:
             self.mended_below_pm = None
+        if twin.view == COIL:
+            self.gauge.follow(tick, self, unit, faulty)
         if unit.hold_s:
             self.over_ticks = 0
             return None
@@ -233,6 +238,8 @@ class Cooling:
         if finding:
             return finding
         if twin.view == COIL:
+            if not faulty and (loss_pm := self.gauge.step(tick, self, unit)):
+                return self._describe(unit, HALF_HOUR, FAINTEST_PM, loss_pm)
             return self.load.too_strong(self) if self.spans.loss_pm[HOUR] < -SMALLEST_PM else None
         return self.load.strains(self, unit, tick[DOOR] != MISSING) or self.load.never_rests(self, unit)
 
@@ -365,9 +372,9 @@ class Cooling:
         running = swing > 0 and unit.last_share > (FULL_PM // 2 if twin.cycles else 0)
         return self.surprise > 0 and running and not pulling_down
 
-    def _describe(self, unit: "Activity", span: int, limit_pm: int) -> "dict[str, Any]":
+    def _describe(self, unit: "Activity", span: int, limit_pm: int, gauged_pm: int = 0) -> "dict[str, Any]":
         losses_pm = self.spans.loss_pm
-        loss_pm = min(max(losses_pm[span], losses_pm[TEN_MINUTES]), 1000)
+        loss_pm = min(max(losses_pm[span], losses_pm[TEN_MINUTES], gauged_pm), 1000)
         if self.mended_below_pm is None:
             baseline_pm = 0 if span == LONGEST else max(losses_pm[LONGEST], 0)  # which may hold a slow leak
             self.mended_below_pm = min(baseline_pm + limit_pm // 2, loss_pm // 2)

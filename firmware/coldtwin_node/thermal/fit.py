@@ -1,4 +1,7 @@
-"""Least squares in 30-bit integers: sums of products as ticks arrive, and Cholesky's method on demand."""
+"""Least squares in 30-bit integers, of weights that stay put (`Fit`) and of weights that move (`Tracker`).
+
+They share a file because a kernel can call only its own file's.
+"""
 
 from array import array
 
@@ -11,6 +14,14 @@ _LOW_BITS = const(20)  # a sum is kept as two words, the low one of this many bi
 _UNIT_BITS = const(28)  # the solver's 1.0
 _ANSWER_BITS = const(20)
 RIDGE = const(4096)  # pulls the weight of a term that hardly moved towards zero
+
+ONE = const(4096)  # a tracker's term, or a share that is kept
+LARGEST_TRACKED = const(16000)  # of its values
+SIGMA = const(64)  # one standard deviation of its surprise
+MOST_SURPRISE = const(160)  # more is taken as this, so that one wild value moves little
+DRIFT = const(2)  # of each variance at each value, or rounding could in time make one negative
+_FINE_BITS = const(14)  # that its weights have beyond its values
+_MOST_VARIANCE = const(1 << 26)
 
 
 @micropython.viper
@@ -40,6 +51,7 @@ def _weigh(weights: ptr32, terms: ptr32, first: int, stop: int) -> int:
     return (total + 32) >> (WEIGHT_BITS - 6)
 
 
+@micropython.viper
 def _times(a: int, b: int) -> int:
     """a * b / 2**28, in halves of 14 bits."""
     a_high, b_high = a >> 14, b >> 14
@@ -62,12 +74,57 @@ def _over(a: int, b: int) -> int:
     return quotient if a > 0 else 0 - quotient
 
 
+@micropython.viper
 def _root(square: int) -> int:
     root = 0
     for bit in range(_UNIT_BITS - 1, -1, -1):
-        if _times(root | 1 << bit, root | 1 << bit) <= square:
+        if int(_times(root | 1 << bit, root | 1 << bit)) <= square:
             root |= 1 << bit
     return root
+
+
+@micropython.viper
+def _signed(values: ptr32, at: int) -> int:
+    return ((values[at] + 0x20000000) & 0x3FFFFFFF) - 0x20000000
+
+
+@micropython.viper
+def _dot(values: ptr32, first: int, terms: ptr32, count: int) -> int:
+    total = 0
+    for at in range(count):
+        total += int(_times(_signed(values, first + at), int(_signed(terms, at)) << 16))
+    return total
+
+
+@micropython.viper
+def _fade(cells: ptr32, count: int, index: int, keep: int):
+    for row in range(count + 1):
+        at = row * count + index
+        cells[at] = int(_times(_signed(cells, at), keep << 16))
+    for at in range((index + 1) * count, (index + 2) * count):
+        cells[at] = int(_times(_signed(cells, at), keep << 16))
+
+
+@micropython.viper
+def _observe(cells: ptr32, terms: ptr32, moves: ptr32, count: int, value: int, noise: int) -> int:
+    """Kalman's update. Dividing by the spread rather than by its square keeps every product in range."""
+    for row in range(count):
+        moves[row] = int(_dot(cells, (row + 1) * count, terms, count))
+    variance = int(_dot(moves, 0, terms, count))
+    moves[count] = spread = int(_root(noise + variance if variance > 0 else noise))
+    surprise = (value - (int(_dot(cells, 0, terms, count)) >> _FINE_BITS)) * SIGMA // (spread >> _FINE_BITS)
+    if surprise > MOST_SURPRISE:
+        surprise = MOST_SURPRISE
+    elif surprise + MOST_SURPRISE < 0:
+        surprise = 0 - MOST_SURPRISE
+    for row in range(count):
+        moves[row] = move = int(_over(_signed(moves, row), spread))
+        cells[row] = int(_signed(cells, row)) + (move // SIGMA) * surprise
+        for column in range(row + 1):
+            at = (row + 1) * count + column
+            left = int(_signed(cells, at)) - int(_times(move, _signed(moves, column)))
+            cells[at] = cells[(column + 1) * count + row] = left + DRIFT if column == row else left
+    return surprise
 
 
 def _shifted(value: int, bits: int) -> int:
@@ -75,7 +132,10 @@ def _shifted(value: int, bits: int) -> int:
 
 
 class Fit:
-    """Weights that predict a target from up to `most` terms. The target goes in `terms` after the last."""
+    """Weights that predict a target from up to `most` terms. The target goes in `terms` after the last.
+
+    It sums products as ticks arrive, and solves them by Cholesky's method on demand.
+    """
 
     def __init__(self, most: int) -> None:
         self.terms = array("i", [0] * (most + 1))
@@ -136,3 +196,40 @@ class Fit:
                     _root(max(value, 0) + 64) if column == row else _over(value, lower[column][column])
                 )
         return lower
+
+
+class Tracker:
+    """A Kalman filter: weights of `terms`, each within 1.5 times ONE, and how unsure they are.
+
+    Weights are in the unit of the values that it observes, and variances in the square of that.
+    """
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self.terms = array("i", [ONE] * count)
+        self.cells = array("i", [0] * ((count + 1) * count))  # the weights, then their covariances
+        self._moves = array("i", [0] * (count + 1))
+
+    def weight(self, index: int) -> int:
+        return self.cells[index] >> _FINE_BITS
+
+    def variance(self, index: int) -> int:
+        return self.cells[(index + 1) * self._count + index]
+
+    def predict(self) -> int:
+        return _dot(self.cells, 0, self.terms, self._count) >> _FINE_BITS
+
+    def doubt(self, index: int, variance: int):
+        at = (index + 1) * self._count + index
+        self.cells[at] = min(self.cells[at] + variance, _MOST_VARIANCE)
+
+    def fade(self, index: int, keep: int, variance: int):
+        """Keeps this share of a weight that returns to zero, about which it varies by `variance`."""
+        _fade(self.cells, self._count, index, keep)
+        self.doubt(index, _times(variance, (ONE * ONE - keep * keep) << 4))
+
+    def observe(self, value: int, noise: int) -> "tuple[int, int, int]":
+        """The surprise; the spread that was expected; and the share of the error that weight 0 took."""
+        surprise = _observe(self.cells, self.terms, self._moves, self._count, value, noise)
+        spread = self._moves[self._count] >> _FINE_BITS
+        return surprise, spread, (self._moves[0] >> 2) // spread

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from coldtwin_node.events import Emit
     from coldtwin_node.inference import Model
 
-SNAPSHOT_VERSION = 2
+SNAPSHOT_VERSION = 3
 
 
 class ThermalMonitor:
@@ -128,10 +128,10 @@ class ThermalMonitor:
         if _checksum(body) != snapshot[:4]:
             raise ValueError("damaged snapshot")
         stored = cbor.decode(body)
-        if stored[0] == 1:
-            from coldtwin_node.thermal.upgrade import from_version_1
+        if stored[0] in range(1, SNAPSHOT_VERSION):
+            from coldtwin_node.thermal.upgrade import upgraded
 
-            stored = from_version_1(stored)
+            stored = upgraded(stored)
         if stored[:2] != [SNAPSHOT_VERSION, self._settings["thermal_method"]]:
             raise ValueError("snapshot of another version or method")
         _set_state(self._excursions, stored[2])

@@ -34,6 +34,7 @@ FULL_TRUST = const(16)
 _PAST_TERMS = const(10)
 _COMPRESSOR_TERMS = const(16)
 MOST_TERMS = const(24)
+AIR_CHANGE_TERMS = (23, 17)  # of COIL: over this tick, and over the last
 DEMAND_TERMS = const(9)  # of SPLIT and RETURN
 
 _ONE = const(1024)  # the constant term

@@ -50,10 +50,20 @@ _HUGE = 1 << 20
 _SLOW_VIEWS = (4, 5)
 
 
-def from_version_1(stored: "list[Any]") -> "list[Any]":
-    _, name, excursions, state = stored
-    if name != "default":
-        return [2, name, excursions, state]
+def upgraded(stored: "list[Any]") -> "list[Any]":
+    version, name, excursions, state = stored
+    if name == "default":
+        state = _from_version_2(_from_version_1(state) if version == 1 else state)
+    return [3, name, excursions, state]
+
+
+def _from_version_2(state: "list[Any]") -> "list[Any]":
+    """The gauge comes second among the cooling's parts. It has no values yet, and learns as the trip goes."""
+    _named(_METHOD, state)["cooling"].insert(1, [])
+    return state
+
+
+def _from_version_1(state: "list[Any]") -> "list[Any]":
     method = _named(_METHOD, state)
     unit, cooling = _named(_ACTIVITY, method["unit"]), _named(_COOLING, method["cooling"])
     spans, upset = _named(_SPANS, cooling["spans"]), _named(_UPSET, cooling["upset"])
@@ -67,7 +77,7 @@ def from_version_1(stored: "list[Any]") -> "list[Any]":
         upset.update(active=False, age_s=0)
     cooling.update(load=_listed(load), spans=_listed(spans), upset=_listed(upset), twin=_twin(twin))
     method.update(unit=_listed(unit), cooling=_listed(cooling))
-    return [2, name, excursions, _listed(method)]
+    return _listed(method)
 
 
 def _twin(twin: "dict[str, Any]") -> "list[Any]":

@@ -187,6 +187,7 @@ def test_every_integer_fits_a_board(options):
         ("version_1_air_learning", 12, {"without": ("t_supply",)}),
         ("version_1_split", 26, {"modulating": True}),
         ("version_2", 26, {}),
+        ("version_3", 26, {}),
     ],
 )
 def test_what_an_earlier_release_learned_still_opens(name, saved_h, options):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 FAINTEST_PM = const(24)
 _LIMIT_SQUARED = const(18)  # in standard deviations of the evidence: 4.2
-_EVIDENCE_S = const(2700)
+_EVIDENCE_S = const(2400)
 _READY_MEASURES = const(120)
 
 # Losses are in 1/32 of a thousandth.

@@ -37,7 +37,10 @@ _PASSING_TENTHS = (10, 10, 7, 6, 3)  # of what passes in an hour or so, that eac
 _FEW_SAMPLES_PM: "dict[int | None, int]" = {AIR: 350, COIL: 400}  # more for each limit
 _FEW_SAMPLES_OTHER_PM = const(150)
 _SLOW_PM = const(1000)
-_GAUGED_PM = (0, 250, 250, 250, 0)  # the gauge is surer of what these spans are for
+# Where the gauge runs, it finds a small loss more surely than the spans can.
+_GAUGED_PM = (0, 250, 250, 250, 0)
+_LONG_REST_S = const(1200)  # after which a short span holds only a tick or two of cooling
+_LONG_REST_PM = const(500)
 
 # What is added to every limit.
 _UNTRAINED_PM = const(300)
@@ -92,6 +95,8 @@ def steady_limit_pm(cooling: "Cooling", unit: "Activity", span: int) -> int:
         limit_pm += limit_pm * _FEW_SAMPLES_PM.get(view, _FEW_SAMPLES_OTHER_PM) // 1000
     elif cooling.gauge.is_ready():
         limit_pm += limit_pm * _GAUGED_PM[span] // 1000
+        if span <= TEN_MINUTES and unit.usual_rest_s > _LONG_REST_S:
+            limit_pm += limit_pm * _LONG_REST_PM // 1000
     return limit_pm
 
 

@@ -9,6 +9,7 @@ It would in time learn a very slow leak, which the frozen twin is there to find.
 """
 
 from coldtwin_node.samples import MISSING, T_AMB, T_IN, TIME
+from coldtwin_node.thermal.evidence import TEN_MINUTES
 from coldtwin_node.thermal.fit import LARGEST_TERM, LARGEST_TRACKED, ONE, SIGMA, Fit, Tracker
 from coldtwin_node.thermal.twin import AIR_CHANGE_TERMS, FULL_PM, MOST_TERMS, clip
 from coldtwin_node.thermal.views import FEW_SAMPLES, PROVEN_FITS
@@ -22,16 +23,19 @@ if TYPE_CHECKING:
     from coldtwin_node.thermal.cooling import Cooling
     from coldtwin_node.thermal.twin import Twin
 
-FAINTEST_PM = const(24)
-_LIMIT_SQUARED = const(18)  # in standard deviations of the evidence: 4.2
+# A leak is reported when the evidence is over its limit, and the loss stands clear in three ways.
+_LIMIT = const(260)  # in 1/SIGMA of the evidence's standard deviation
 _EVIDENCE_S = const(2400)
+FAINTEST_PM = const(24)
+_LEAST_NOISES = const(6)  # the errors of a coarse probe last, where noise would not
+_AGREEING_PM = const(20)  # of the twin's
 _READY_MEASURES = const(120)
 
 # Losses are in 1/32 of a thousandth.
 _PM = const(32)
 _WHOLE = const(32000)
 
-# The fit: the twin's first terms, which are the compressor's past, and four more.
+# The fit: the twin's first terms, which are the compressor's past; frost; a constant; and the air's changes.
 _PAST_TERMS = const(9)
 _TERMS = const(13)
 _FIRST_FIT_TICKS = const(60)
@@ -39,6 +43,7 @@ _REFIT_TICKS = const(90)
 _RIPE_TICKS = const(1500)
 _FEWEST_STARTS = const(4)
 _SMALLEST_DROP = const(100 << 3)
+_MISLEADING_PARTS = const(7)  # of the drop; an error of one is not learned from
 _STRAYED_PM = const(100)
 
 # The tracker's terms. One of each is: 16 K of weather; 16 K over the last hours' weather, as when the sun is
@@ -118,7 +123,7 @@ class Gauge:
         effect = fit.weigh(0, _PAST_TERMS)
         shortfall = effect + fit.weigh(_PAST_TERMS, _TERMS) - fit.terms[_TERMS]
         proven = self.fits >= PROVEN_FITS and self.full_drop >= _SMALLEST_DROP
-        if not proven or 7 * abs(shortfall) < self.full_drop:
+        if not proven or abs(shortfall) < self.full_drop // _MISLEADING_PARTS:
             self._teach(cooling.taught_starts)
         if not proven:
             return 0
@@ -128,13 +133,22 @@ class Gauge:
             return 0
         loss = _WHOLE - strength + clip(shortfall, effect // 2) * (strength >> 2) // (effect >> 2)
         edge = _EDGE_PM * _PM * (share - last_share) // FULL_PM
-        doubt = _PM * max(unit.unsettled_pm, unit.strayed_pm) * 3 // 20
+        unsettled_pm = max(unit.unsettled_pm, unit.strayed_pm)
+        doubt = _PM * unsettled_pm * 3 // 20
         noise = (self.noise + edge * edge) // share * FULL_PM // share * FULL_PM + doubt * doubt
         judging = cooling.trained and self.is_ready()
         self._measure(tick[TIME], clip(loss, LARGEST_TRACKED), noise, judging)
-        loss_pm = self.tracker.weight(_WANDER) // _PM
-        sure = min(max(self.evidence // SIGMA, 0), 30000) ** 2 > _LIMIT_SQUARED * self.evidence_variance
-        return loss_pm if judging and sure and loss_pm >= FAINTEST_PM else 0
+        if not judging or cooling.spans.loss_pm[TEN_MINUTES] <= _AGREEING_PM:
+            return 0
+        return self._sure_loss_pm(_LIMIT + (unsettled_pm + cooling.novelty.total_pm) * 2 // 3)
+
+    def _sure_loss_pm(self, limit: int) -> int:
+        loss = min(self.tracker.weight(_WANDER), LARGEST_TRACKED)
+        if loss < FAINTEST_PM * _PM or (loss // _LEAST_NOISES) ** 2 <= self.noise or self.evidence < 0:
+            return 0
+        return (
+            loss // _PM if min(self.evidence // limit, LARGEST_TRACKED) ** 2 > self.evidence_variance else 0
+        )
 
     def _expect(self, air_cdeg: int, twin: "Twin", unit: "Activity") -> int:
         """Sets the tracker's terms. Returns the share of ONE by which most units' drop would be scaled."""
@@ -164,7 +178,8 @@ class Gauge:
         every = _REFIT_TICKS if ticks < _RIPE_TICKS else 4 * _REFIT_TICKS
         if ticks % every == _FIRST_FIT_TICKS and self.fit.solve(_TERMS):
             weights = self.fit.weights
-            self.full_drop = clip((sum(weights[:4]) + weights[8]) * FULL_PM >> 9, LARGEST_TERM)
+            steady = sum(weights[:4]) + weights[8]  # the others only place a switch within its tick
+            self.full_drop = clip(steady * FULL_PM >> 9, LARGEST_TERM)
             self.fits = self.fits + 1 if starts >= _FEWEST_STARTS else 1
 
     def _measure(self, at_s: int, loss: int, noise: int, judging: bool):
@@ -189,9 +204,8 @@ class Gauge:
     def _learn_scatter(self, surprise: int, judging: bool):
         counted = self.measures + _FIRST_MEASURES
         excess = (self.noise >> 6) * (surprise * surprise - SIGMA * SIGMA) >> 6
-        self.noise = min(
-            max(self.noise + excess // min(counted, _NOISE_MEASURES), _LEAST_NOISE), _MOST_SCATTER
-        )
+        noise = self.noise + excess // min(counted, _NOISE_MEASURES)
+        self.noise = min(max(noise, _LEAST_NOISE), _MOST_SCATTER)
         wander = clip(self.tracker.weight(_WANDER), LARGEST_TRACKED)
         if wander < 0 or not judging:  # from gains alone, so that no fault can widen its own limit
             seen = min(wander * wander, 9 * self.wander) + self.tracker.variance(_WANDER)

@@ -23,12 +23,12 @@ if TYPE_CHECKING:
     from coldtwin_node.thermal.cooling import Cooling
     from coldtwin_node.thermal.twin import Twin
 
-# A leak is reported when the evidence is over its limit, and the loss stands clear in three ways.
+# A leak is reported when the evidence is over its limit, and both the gauge and the twin show a loss.
 _LIMIT = const(260)  # in 1/SIGMA of the evidence's standard deviation
 _EVIDENCE_S = const(2400)
 FAINTEST_PM = const(24)
-_LEAST_NOISES = const(6)  # the errors of a coarse probe last, where noise would not
-_AGREEING_PM = const(20)  # of the twin's
+_AGREEING_PM = const(20)
+_AGREEING_NOISES = const(5)  # the errors of a coarse probe last, where noise would not
 _READY_MEASURES = const(120)
 
 # Losses are in 1/32 of a thousandth.
@@ -138,17 +138,15 @@ class Gauge:
         noise = (self.noise + edge * edge) // share * FULL_PM // share * FULL_PM + doubt * doubt
         judging = cooling.trained and self.is_ready()
         self._measure(tick[TIME], clip(loss, LARGEST_TRACKED), noise, judging)
-        if not judging or cooling.spans.loss_pm[TEN_MINUTES] <= _AGREEING_PM:
-            return 0
-        return self._sure_loss_pm(_LIMIT + (unsettled_pm + cooling.novelty.total_pm) * 2 // 3)
+        return self._sure_loss_pm(cooling, unsettled_pm) if judging and self.evidence > 0 else 0
 
-    def _sure_loss_pm(self, limit: int) -> int:
-        loss = min(self.tracker.weight(_WANDER), LARGEST_TRACKED)
-        if loss < FAINTEST_PM * _PM or (loss // _LEAST_NOISES) ** 2 <= self.noise or self.evidence < 0:
+    def _sure_loss_pm(self, cooling: "Cooling", unsettled_pm: int) -> int:
+        loss_pm, twins_pm = self.tracker.weight(_WANDER) // _PM, min(cooling.spans.loss_pm[TEN_MINUTES], 1000)
+        twin_agrees = twins_pm > _AGREEING_PM and (twins_pm * _PM // _AGREEING_NOISES) ** 2 > self.noise
+        if loss_pm < FAINTEST_PM or not twin_agrees:
             return 0
-        return (
-            loss // _PM if min(self.evidence // limit, LARGEST_TRACKED) ** 2 > self.evidence_variance else 0
-        )
+        limit = _LIMIT + (unsettled_pm + cooling.novelty.total_pm) * 2 // 3
+        return loss_pm if min(self.evidence // limit, LARGEST_TRACKED) ** 2 > self.evidence_variance else 0
 
     def _expect(self, air_cdeg: int, twin: "Twin", unit: "Activity") -> int:
         """Sets the tracker's terms. Returns the share of ONE by which most units' drop would be scaled."""

@@ -68,7 +68,7 @@ _FIRST_MEASURES = const(30)  # that the first guesses count for
 _WANDER_MEASURES = const(1500)
 _NOISE_MEASURES = const(400)
 _LEAST_NOISE = const(112 * 112)
-_MOST_SCATTER = const(1 << 22)
+_MOST_SCATTER = const(1 << 21)
 _EDGE_PM = const(15)  # more noise while the drop is building or dying away
 
 

@@ -9,6 +9,7 @@ import pytest
 from coldtwin.bundle import shipped
 from coldtwin.compiler.packaging import package
 from coldtwin.recording import thermal_rows
+from coldtwin_node import cbor
 from coldtwin_node.samples import COMPRESSOR, COOLING, MISSING, SAMPLE_WIDTH, T_IN, TIME
 from coldtwin_node.thermal.monitor import SNAPSHOT_VERSION
 from support.ranges import range_checked
@@ -35,6 +36,7 @@ with open(sys.argv[1], "rb") as file:
         monitor.feed(row, 1)
 start().restore(monitor.snapshot())
 print(json.dumps(readings))
+print(json.dumps(monitor.snapshot().hex()))
 """
 UPGRADE_ON_MICROPYTHON = """
 import sys
@@ -140,18 +142,19 @@ def test_a_model_of_another_shape_is_refused():
 
 
 @pytest.mark.parametrize("options", [{}, {"modulating": True}, {"without": ("t_supply",)}])
-def test_micropython_gives_the_same_events_and_readings(micropython, tmp_path, options):
+def test_micropython_gives_the_same_events_readings_and_state(micropython, tmp_path, options):
     rows = voyage_rows(("capacity_loss", 50), hours=30, happenings=None, **options)
     (tmp_path / "rows").write_bytes(rows.tobytes())
     (tmp_path / "model.ctm").write_bytes(package(shipped("thermal", "default"), "x64"))
 
     printed = micropython(ON_MICROPYTHON, tmp_path / "rows", tmp_path / "model.ctm")
 
-    *events, readings = map(json.loads, printed.splitlines())
+    *events, readings, snapshot = map(json.loads, printed.splitlines())
     watch = Watch().feed(rows)
     assert watch.of("fault")
     assert events == [list(event) for event in watch.events]
     assert readings == watch.readings
+    assert cbor.decode(bytes.fromhex(snapshot)[4:]) == cbor.decode(watch.monitor.snapshot()[4:])
 
 
 def absurd(rows, rng):
@@ -165,12 +168,14 @@ def absurd(rows, rng):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"modulating": True}, {"without": ("t_supply",)}, {"period_s": 300}], ids=str
+    "options",
+    [{}, {"period_s": 10}, {"modulating": True}, {"without": ("t_supply",)}, {"period_s": 300}],
+    ids=str,
 )
 def test_every_integer_fits_a_board(options):
     rows = voyage_rows(("compressor_dead", None), hours=60, **{"period_s": 30} | options)
     model, rng = shipped("thermal", "default").model(), np.random.default_rng(2)
-    learn_h = 24 if "period_s" in options else 12
+    learn_h = 24 if options.get("period_s") == 300 else 12
     sane, rest = np.split(rows, [np.searchsorted(rows[:, TIME], 30 * HOUR)])
     with range_checked() as load:
         checked = load("thermal.monitor").ThermalMonitor

@@ -13,6 +13,7 @@ from coldtwin_train.evaluation.protocol import (
     DRIFT_CASES,
     EXTRA_CASES,
     HEALTHY,
+    LEAK_CASES,
     PAPER_CASES,
     SUBTLE_CASES,
     UNITS,
@@ -31,9 +32,11 @@ class Size(NamedTuple):
     """For faults that the paper left out, and for the ablation."""
     healthy: int
     calibration: int
+    closer_look: int = 1
+    """How many times as many runs the figures get that lie near their targets."""
 
 
-FULL = Size(per_case=50, per_further_case=20, healthy=70, calibration=10)
+FULL = Size(per_case=50, per_further_case=20, healthy=70, calibration=10, closer_look=10)
 QUICK = Size(per_case=2, per_further_case=1, healthy=2, calibration=1)
 
 # The kind of unit, the seconds between samples, and the roles that are left out.
@@ -75,6 +78,13 @@ def _with_fewer_signals(cache: Path, size: Size, workers: int) -> list[Results]:
     return results
 
 
+def _closer_look(scorer: Scorer, size: Size) -> Results:
+    """The leaks and healthy voyages of the on/off plan, and the seeds that follow them."""
+    wanted = runs("on_off", LEAK_CASES, size.per_case * size.closer_look)
+    wanted += runs("on_off", [HEALTHY], size.healthy * size.closer_look)
+    return scorer.score("on_off", {"default": wanted})["default"]
+
+
 def evaluate(out: Path, quick: bool, workers: int) -> list[Table]:
     """Writes the plots into `out`."""
     size = QUICK if quick else FULL
@@ -84,6 +94,7 @@ def evaluate(out: Path, quick: bool, workers: int) -> list[Table]:
     thermal_plots.time_to_detect(results, out / "time-to-detect.png")
     return [
         default_tables.targets(results, macs_per_second()),
+        default_tables.closer_look(_closer_look(scorer, size)),
         default_tables.cases(results),
         default_tables.further_cases(results),
         default_tables.fewer_signals(_with_fewer_signals(out / "cache", size, workers)),

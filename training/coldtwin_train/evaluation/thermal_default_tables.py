@@ -28,48 +28,56 @@ _PARTS = {
     "default": "Both",
     "default_floating": "Both, in floating point",
 }
+_TARGET_COLUMNS = (
+    Column("measure", "Measure"),
+    Column("target", "Target"),
+    Column("measured", "Measured", ".2f"),
+    Column("met", "Met"),
+)
+
+
+def _at_most(measure: str, limit: float, measured: Estimate | float) -> list[Any]:
+    value = measured.value if isinstance(measured, Estimate) else measured
+    return [measure, f"{limit:,g} or less", measured, bool(value <= limit)]
+
+
+def _at_least(measure: str, limit: float, measured: Estimate) -> list[Any]:
+    return [measure, f"{limit:g} or more", measured, bool(measured.value >= limit)]
+
+
+def _false_faults(unit: str, results: Results) -> list[Any]:
+    measure = f"{unit}: false faults per 1000 h, in {results.healthy_hours} h"
+    return _at_most(measure, 0.6, results.false_per_1000h())
+
+
+def _leaks(on_off: Results) -> list[list[Any]]:
+    return [
+        _at_most(f"On/off: capacity lost at {case.name}, %", 5, on_off.capacity_lost_pct(case))
+        for case in LEAK_CASES
+    ]
 
 
 def targets(results: ByUnit, macs_per_second: float) -> Table:
     on_off, modulating = results["on_off"]["default"], results["modulating"]["default"]
-    paper_minutes = results["on_off"]["paper"].mean_of_medians().value
-
-    def at_most(measure: str, limit: float, measured: Estimate | float) -> list[Any]:
-        value = measured.value if isinstance(measured, Estimate) else measured
-        return [measure, f"{limit:,g} or less", measured, bool(value <= limit)]
-
-    def at_least(measure: str, limit: float, measured: Estimate) -> list[Any]:
-        return [measure, f"{limit:g} or more", measured, bool(measured.value >= limit)]
-
+    minutes, paper_minutes = on_off.mean_of_medians(), results["on_off"]["paper"].mean_of_medians()
     rows = [
-        at_least("On/off: faults found, %", 98, on_off.found_pct()),
-        at_most("On/off: mean of the 11 non-leak medians, min", 12, on_off.mean_of_medians()),
-        at_most(
-            "On/off: that time as % of the paper's", 50, 100 * on_off.mean_of_medians().value / paper_minutes
-        ),
-        *(
-            at_most(f"On/off: capacity lost at {case.name}, %", 5, on_off.capacity_lost_pct(case))
-            for case in LEAK_CASES
-        ),
-        at_most(
-            f"On/off: false faults per 1000 h, in {on_off.healthy_hours} h", 0.6, on_off.false_per_1000h()
-        ),
-        at_least("Modulating: faults found, %", 95, modulating.found_pct()),
-        at_most("Modulating: mean of the 11 non-leak medians, min", 20, modulating.mean_of_medians()),
-        at_most(
-            f"Modulating: false faults per 1000 h, in {modulating.healthy_hours} h",
-            0.6,
-            modulating.false_per_1000h(),
-        ),
-        at_most("Autoencoder work, MACs a second", 100_000, macs_per_second),
+        _at_least("On/off: faults found, %", 98, on_off.found_pct()),
+        _at_most("On/off: mean of the 11 non-leak medians, min", 12, minutes),
+        _at_most("On/off: that time as % of the paper's", 50, 100 * minutes.value / paper_minutes.value),
+        *_leaks(on_off),
+        _false_faults("On/off", on_off),
+        _at_least("Modulating: faults found, %", 95, modulating.found_pct()),
+        _at_most("Modulating: mean of the 11 non-leak medians, min", 20, modulating.mean_of_medians()),
+        _false_faults("Modulating", modulating),
+        _at_most("Autoencoder work, MACs a second", 100_000, macs_per_second),
     ]
-    columns = [
-        Column("measure", "Measure"),
-        Column("target", "Target"),
-        Column("measured", "Measured", ".2f"),
-    ]
+    return Table("targets", "The default method on the realistic plant", list(_TARGET_COLUMNS), rows)
+
+
+def closer_look(on_off: Results) -> Table:
+    title = f"Leaks and false faults, with {len(on_off.of(LEAK_CASES[:1]))} runs a leak"
     return Table(
-        "targets", "The default method on the realistic plant", [*columns, Column("met", "Met")], rows
+        "closer_look", title, list(_TARGET_COLUMNS), [*_leaks(on_off), _false_faults("On/off", on_off)]
     )
 
 

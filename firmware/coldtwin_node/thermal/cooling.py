@@ -77,6 +77,7 @@ _MOST_LOADED_PM = const(400)
 
 # Describing a loss.
 _GRADUAL_PM = const(20)  # between its means over ten minutes and half an hour
+_QUICK_PM = const(28)  # the same for three minutes, since the gauge may catch a quick loss as it begins
 _SLOWEST_TREND_PM_AN_HOUR = const(3)
 _AT_THE_LIMIT_PM = const(950)
 
@@ -384,7 +385,8 @@ class Cooling:
         duty_pm = unit.duty_ppm // 1000
         expected_pm = duty_pm * (1000 - loss_pm) // 1000
         finding.update({"cause": "weak_cooling", "duty_pm": duty_pm, "expected_duty_pm": expected_pm})
-        if span != MINUTES and losses_pm[TEN_MINUTES] - losses_pm[HALF_HOUR] < _GRADUAL_PM:
+        quick = span == MINUTES or (gauged_pm and losses_pm[MINUTES] - losses_pm[HALF_HOUR] >= _QUICK_PM)
+        if not quick and losses_pm[TEN_MINUTES] - losses_pm[HALF_HOUR] < _GRADUAL_PM:
             finding["cause"] = "gradual_loss"
             # A running mean trails a steady decline by its own span.
             loss_pm_an_hour = (loss_pm - losses_pm[HOUR]) * 3600 // (SPANS_S[HOUR] - SPANS_S[TEN_MINUTES])

@@ -32,6 +32,13 @@ def test_most_leaks_are_reported_before_a_twentieth_is_lost():
     assert sum(map(is_gauged, found)) >= 4
 
 
+def test_a_condenser_that_blocks_in_half_an_hour_is_not_called_a_leak():
+    voyages = (voyage_rows(("condenser_blocked", 30), seed=seed, hours=29, period_s=1) for seed in range(12))
+    found = [Watch().feed(rows).of("fault")[0] for rows in voyages]
+    causes = [event.fields["cause"] for event in found if is_gauged(event)]
+    assert len(causes) >= 4 and causes.count("gradual_loss") <= 1
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_weather_that_the_first_day_never_had_is_no_leak(seed):
     squalls = [Happening("squall", at_h * HOUR, 12 * HOUR, 12) for at_h in (30, 50)]

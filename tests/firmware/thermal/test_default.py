@@ -275,7 +275,7 @@ def test_floating_point_finds_the_same_fault_at_about_the_same_time():
     rows = voyage_rows(("capacity_loss", 25), hours=29)
     (integer,), (floating,) = (Watch(each).feed(rows).of("fault") for each in (None, floating_monitor()))
     assert isinstance(floating.fields["loss_pm"], float)
-    assert abs(integer.at_s - floating.at_s) <= 600  # a rest of the compressor may fall between
+    assert abs(integer.at_s - floating.at_s) <= 300
 
 
 def test_slower_samples_neither_clear_an_open_loss_nor_stick_a_probe():

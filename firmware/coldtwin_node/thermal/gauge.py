@@ -11,7 +11,14 @@ It would in time learn a very slow leak, which the frozen twin is there to find.
 from coldtwin_node.samples import MISSING, T_AMB, T_IN, TIME
 from coldtwin_node.thermal.evidence import TEN_MINUTES
 from coldtwin_node.thermal.fit import LARGEST_TERM, LARGEST_TRACKED, ONE, SIGMA, Fit, Tracker
-from coldtwin_node.thermal.twin import AIR_CHANGE_TERMS, FULL_PM, MOST_TERMS, clip
+from coldtwin_node.thermal.twin import (
+    AIR_CHANGE_TERMS,
+    FIRST_FIT_TICKS,
+    FULL_PM,
+    MOST_TERMS,
+    REFIT_TICKS,
+    clip,
+)
 from coldtwin_node.thermal.views import FEW_SAMPLES, PROVEN_FITS
 from coldtwin_node.viper import const
 
@@ -38,8 +45,6 @@ _WHOLE = const(32000)
 # The fit: the twin's first terms, which are the compressor's past; frost; a constant; and the air's changes.
 _PAST_TERMS = const(9)
 _TERMS = const(13)
-_FIRST_FIT_TICKS = const(60)
-_REFIT_TICKS = const(90)
 _RIPE_TICKS = const(1500)
 _FEWEST_STARTS = const(4)
 _SMALLEST_DROP = const(100 << 3)
@@ -173,8 +178,8 @@ class Gauge:
     def _teach(self, starts: int):
         self.fit.add(_TERMS)
         self.taught_ticks = ticks = self.taught_ticks + 1
-        every = _REFIT_TICKS if ticks < _RIPE_TICKS else 4 * _REFIT_TICKS
-        if ticks % every == _FIRST_FIT_TICKS and self.fit.solve(_TERMS):
+        every = REFIT_TICKS if ticks < _RIPE_TICKS else 4 * REFIT_TICKS
+        if ticks % every == FIRST_FIT_TICKS and self.fit.solve(_TERMS):
             weights = self.fit.weights
             steady = sum(weights[:4]) + weights[8]  # the others only place a switch within its tick
             self.full_drop = clip(steady * FULL_PM >> 9, LARGEST_TERM)

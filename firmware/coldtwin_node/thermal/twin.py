@@ -41,8 +41,8 @@ _ONE = const(1024)  # the constant term
 _USUAL_AMBIENT_CDEG = const(2500)
 _FANS_CK = const(700)  # their heat, as a difference across the walls
 _FANS_DROP = const(15 << 3)  # and as what it takes off the drop across the coil
-_FIRST_FIT_TICKS = const(60)
-_REFIT_TICKS = const(90)
+FIRST_FIT_TICKS = const(60)
+REFIT_TICKS = const(90)
 _ROUGH_FITS = const(3)  # each of which differs much from the last
 _SETTLED_FIT = const(6)
 _SMOOTHING_TICKS = const(6)
@@ -242,7 +242,7 @@ class Twin:
         widen(self.ambient_seen, self.ambient)
         self.longest_frost_ticks = max(self.longest_frost_ticks, self.frost_ticks)
         self.learned_ticks += 1
-        if self.learned_ticks % _REFIT_TICKS != _FIRST_FIT_TICKS or not self.refit():
+        if self.learned_ticks % REFIT_TICKS != FIRST_FIT_TICKS or not self.refit():
             return False
         if self.fits == 1:
             fit.forget()  # with no model yet, nothing kept an unflagged door or defrost out of these sums

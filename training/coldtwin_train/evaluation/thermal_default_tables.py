@@ -28,12 +28,12 @@ _PARTS = {
     "default": "Both",
     "default_floating": "Both, in floating point",
 }
-_TARGET_COLUMNS = (
+_TARGET_COLUMNS = [
     Column("measure", "Measure"),
     Column("target", "Target"),
     Column("measured", "Measured", ".2f"),
     Column("met", "Met"),
-)
+]
 
 
 def _at_most(measure: str, limit: float, measured: Estimate | float) -> list[Any]:
@@ -71,14 +71,12 @@ def targets(results: ByUnit, macs_per_second: float) -> Table:
         _false_faults("Modulating", modulating),
         _at_most("Autoencoder work, MACs a second", 100_000, macs_per_second),
     ]
-    return Table("targets", "The default method on the realistic plant", list(_TARGET_COLUMNS), rows)
+    return Table("targets", "The default method on the realistic plant", _TARGET_COLUMNS, rows)
 
 
 def closer_look(on_off: Results) -> Table:
     title = f"Leaks and false faults, with {len(on_off.of(LEAK_CASES[:1]))} runs a leak"
-    return Table(
-        "closer_look", title, list(_TARGET_COLUMNS), [*_leaks(on_off), _false_faults("On/off", on_off)]
-    )
+    return Table("closer_look", title, _TARGET_COLUMNS, [*_leaks(on_off), _false_faults("On/off", on_off)])
 
 
 def _by_case(
